@@ -1,0 +1,22 @@
+"""The errors that spotcast reports to its users."""
+
+
+class SpotcastError(Exception):
+    """A fault whose message is written for the user."""
+
+
+class InputError(SpotcastError):
+    """Data that cannot give a sound forecast. `field` says where: `covariates.0.times`, or a file's name."""
+
+    def __init__(self, field: str, cause: str) -> None:
+        super().__init__(f"{field}: {cause}")
+        self.field = field
+        self.cause = cause
+
+
+class BundleError(SpotcastError):
+    """A bundle that cannot be read, or must not be written."""
+
+
+class DeviceError(SpotcastError):
+    """The device that was asked for does not work."""

@@ -1,0 +1,26 @@
+"""A series as its source gave it, before alignment. All times are UTC epoch seconds."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Ints = NDArray[np.int64]
+Stamps = Literal["start", "end", "instant"]
+
+QUARTER = 900
+HOUR = 3600
+DAY = 86400
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str  # "price", or a covariate's name
+    times: Ints  # in any order; may repeat
+    values: Floats  # NaN is missing
+    field: str  # where it came from, for error messages
+    step: int | None = None  # seconds, where the source states it; otherwise read from `times`
+    stamps: Stamps | None = None  # None: the default for this name
+    issued_at: int | None = None  # None: observations

@@ -1,0 +1,1 @@
+"""Tables in, bundles and scores out."""

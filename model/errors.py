@@ -1,4 +1,6 @@
-"""The errors that spotcast reports to its users."""
+"""The errors and warnings that spotcast reports to its users."""
+
+from dataclasses import dataclass
 
 
 class SpotcastError(Exception):
@@ -20,3 +22,16 @@ class BundleError(SpotcastError):
 
 class DeviceError(SpotcastError):
     """The device that was asked for does not work."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning: the forecast was made, but the caller should know this."""
+
+    code: str
+    message: str
+
+
+def quote(text: str) -> str:
+    """A user's text, cut short enough to stand in a message."""
+    return repr(text if len(text) <= 40 else text[:37] + "...")

@@ -24,3 +24,16 @@ class Series:
     step: int | None = None  # seconds, where the source states it; otherwise read from `times`
     stamps: Stamps | None = None  # None: the default for this name
     issued_at: int | None = None  # None: observations
+
+
+# Weather that is read at an instant, unless the source says otherwise.
+INSTANTS = frozenset({"temperature", "humidity", "wind_speed", "cloud_cover"})
+# Forecast a week ahead. Every other covariate counts as published one day ahead.
+WEATHER = INSTANTS | {"radiation", "precipitation", "pressure", "dew_point", "wind_direction", "wind_gusts"}
+_KNOWN = WEATHER | {"price", "load", "wind", "solar", "generation", "renewables", "zonal_load"}
+
+
+def canonical(name: str) -> str:
+    """`Wind Speed` is `wind_speed`. Names that spotcast does not know stay as they are."""
+    plain = name.strip().lower().replace(" ", "_").replace("-", "_")
+    return plain if plain in _KNOWN else name

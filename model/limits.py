@@ -1,0 +1,17 @@
+"""What a forecast needs and what it accepts. docs/api.md states these."""
+
+from model.series import DAY, HOUR
+
+MIN_HISTORY = 2 * DAY  # of real prices ...
+RECENT = 7 * DAY  # ... within this time before the forecast starts
+SHORT_GAP = 3 * HOUR  # gaps up to this long are filled, longer ones masked
+
+MAX_COVARIATES = 64
+MAX_NAME = 100  # characters
+MAX_MAGNITUDE = 1e15  # far above any price or load; beyond it a value is a fault or a code for "missing"
+MAX_YEARS = 30  # from the first stamp to the last
+MAX_STEP = 366 * DAY
+
+FIRST_YEAR, LAST_YEAR = 1971, 2199
+EARLIEST = 365 * DAY
+LATEST = 84006 * DAY

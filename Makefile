@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: serve test bench
+
+serve: .venv/installed-serve
+	$(BIN)/spotcast serve $(ARGS)
+
+test: .venv/installed-test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest $(ARGS)
+
+bench: .venv/installed-bench
+	$(BIN)/python -m benchmarks.chronos $(ARGS)
+
+# Each target has a stamp of its own, so it adds what it lacks to a venv that another one made.
+EXTRAS_test := [dev]
+EXTRAS_bench := [bench]
+
+.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --constraint constraints.txt --editable '.$(EXTRAS_$*)'
+	touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("spotcast needs Python 3.11 or newer: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv .venv

@@ -1,0 +1,1 @@
+"""Peers and baselines that spotcast is measured against. Not part of the installed package."""

@@ -65,7 +65,7 @@ def to_utc(timezone: str, local: Ints, field: str) -> Ints:
 
 
 def add_days(timezone: str, times: Ints, days: Ints | int) -> Ints:
-    """The same local time of day, `days` later: the first where it repeats, just after where it is skipped."""
+    """The same local time, `days` later: the first where it repeats, just after where it is skipped."""
     local = times + utc_offsets(timezone, times) + days * DAY
     return np.where(days == 0, times, _first_reading(timezone, local))
 

@@ -4,6 +4,7 @@ from model.series import DAY, HOUR
 
 MIN_HISTORY = 2 * DAY  # of real prices ...
 RECENT = 7 * DAY  # ... within this time before the forecast starts
+MIN_OVERLAP = DAY  # of a covariate with the prices, to learn anything from it
 SHORT_GAP = 3 * HOUR  # gaps up to this long are filled, longer ones masked
 
 MAX_COVARIATES = 64

@@ -1,0 +1,17 @@
+"""What the service accepts. docs/api.md states these; those of the data itself are in `model.limits`."""
+
+MEGABYTE = 2**20
+
+MAX_BODY = 32 * MEGABYTE  # one forecast request, alone or in a batch
+MAX_POINTS = 2_000_000  # its values and times together
+MAX_FIELDS = 50_000  # its JSON keys, lists and objects
+MAX_BLOCKS = 1000
+
+MAX_BATCH_BODY = 192 * MEGABYTE
+MAX_BATCH = 1000
+
+# For each worker:
+MAX_WAITING = 128  # single forecasts: a third of a second of work
+MAX_BATCHES = 4
+MAX_BUFFERED = 256 * MEGABYTE  # all request bodies together
+BODY_TIMEOUT = 30  # seconds without a byte

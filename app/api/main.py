@@ -1,0 +1,82 @@
+"""Puts the service together."""
+
+import gc
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import orjson
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from app.api import errors
+from app.api.example import example
+from app.api.openapi import body_schemas
+from app.api.request import parse_request
+from app.api.response import to_json
+from app.api.routes import batch, forecast, status
+from app.api.service import Service
+from app.settings import Settings
+from model.bundle import MANIFEST, Bundle, bundled, open_bundle
+from model.forecaster import Forecaster
+
+_ROUTERS = (forecast.router, batch.router, status.router)
+
+log = logging.getLogger("spotcast")
+
+
+def create_app(forecaster: Forecaster | None = None) -> FastAPI:
+    """The service, warmed up. By default its settings come from the environment."""
+    forecaster = forecaster or load_forecaster(Settings())
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        models = ", ".join(bundle.manifest.id for bundle in forecaster.bundles)
+        log.info("Serving %s on %s", models, forecaster.runtime.provider)
+        gc.freeze()  # a full collection over everything imported would stall a request for tens of ms
+        yield
+        forecaster.runtime.close()
+
+    app = FastAPIOffline(
+        title="spotcast",
+        version=version("spotcast"),
+        summary="Electricity-price forecasts with quantiles, hourly or quarter-hourly, up to a week ahead.",
+        redoc_url=None,
+        lifespan=lifespan,
+        # Highlighting a week of forecasts freezes the page.
+        swagger_ui_parameters={"syntaxHighlight": False},
+    )
+    app.state.service = Service(forecaster)
+    for router in _ROUTERS:
+        app.include_router(router)
+    for kind in errors.REFUSED:
+        app.add_exception_handler(kind, errors.respond)
+
+    routes_only = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        schema = routes_only()
+        schema["components"]["schemas"] |= body_schemas()
+        return schema
+
+    app.openapi = openapi  # type: ignore[method-assign]
+    return app
+
+
+def load_forecaster(settings: Settings) -> Forecaster:
+    extra = _bundles_in(settings.models) if settings.models else []
+    forecaster = Forecaster([*bundled(), *extra], settings.device, threads=1)
+    forecaster.runtime.warm_up()
+    to_json(forecaster.forecast(parse_request(orjson.dumps(example()))))
+    return forecaster
+
+
+def _bundles_in(folder: Path) -> list[Bundle]:
+    """The bundles in its subfolders, or the folder itself if it is one."""
+    manifests = [*folder.resolve().glob(MANIFEST), *sorted(folder.glob(f"[!.]*/{MANIFEST}"))]
+    if not manifests:
+        log.warning("There is no bundle in %s; serving the bundled models alone", folder)
+    return [open_bundle(manifest.parent) for manifest in manifests]

@@ -1,0 +1,73 @@
+"""The answer to a forecast request: its documentation, and the bytes themselves."""
+
+import numpy as np
+import orjson
+from pydantic import BaseModel, Field
+
+from model.clock import isoformat
+from model.duration import format_step
+from model.features import QUANTILES
+from model.query import Forecast
+from model.series import Floats
+
+_LEVELS = [str(level) for level in QUANTILES]
+_MEDIAN = _LEVELS.index("0.5")
+_DIGITS = 8  # significant; the network's float32 holds no more
+
+
+class Step(BaseModel):
+    start: str = Field(description="Start of the interval, with the market's UTC offset.")
+    end: str = Field(description="End of the interval.")
+    price: float = Field(description="The median, in the prices' own unit.")
+    mean: float = Field(description="The expected price: what an optimiser of expected profit needs.")
+    quantiles: dict[str, float] = Field(description=f"The price at the levels {', '.join(_LEVELS)}.")
+
+
+class Input(BaseModel):
+    used: int = Field(description="Steps with a value from the request.")
+    filled: int = Field(description="Steps in short gaps, filled by interpolation.")
+    masked: int = Field(description="Steps without a value, from the first price on.")
+
+
+class ForecastWarning(BaseModel):
+    code: str = Field(description="A stable name, such as `stale_prices`.")
+    message: str = Field(description="What happened, in words.")
+
+
+class ForecastResponse(BaseModel):
+    model: str = Field(description="Identifies the exact weights.")
+    step: str = Field(description="Length of each interval: PT1H, PT30M or PT15M.")
+    unit: str | None = Field(description="The unit of the request's prices, if it gave one.")
+    forecast: list[Step] = Field(description="One entry per step, in time order.")
+    inputs: dict[str, Input] = Field(description="What the model read of the prices and of each covariate.")
+    warnings: list[ForecastWarning] = Field(description="What to know before acting on this forecast.")
+
+
+def to_json(forecast: Forecast) -> bytes:
+    """A `ForecastResponse`, written without building one."""
+    edges = isoformat(forecast.market.timezone, forecast.edges)
+    steps = [
+        {
+            "start": start,
+            "end": end,
+            "price": row[_MEDIAN],
+            "mean": row[-1],
+            "quantiles": dict(zip(_LEVELS, row, strict=False)),
+        }
+        for start, end, row in zip(edges, edges[1:], _rounded(forecast.values).tolist(), strict=False)
+    ]
+    return orjson.dumps(
+        {
+            "model": forecast.model,
+            "step": format_step(forecast.step),
+            "unit": forecast.unit,
+            "forecast": steps,
+            "inputs": forecast.inputs,
+            "warnings": forecast.warnings,
+        }
+    )
+
+
+def _rounded(values: Floats) -> Floats:
+    scale = 10.0 ** (_DIGITS - np.ceil(np.log10(np.maximum(np.abs(values), 1e-290))))
+    return np.asarray(np.rint(values * scale) / scale)

@@ -1,0 +1,28 @@
+"""POST /forecast."""
+
+from fastapi import APIRouter, Request, Response
+
+from app.api.errors import documented
+from app.api.example import example
+from app.api.limits import MAX_BODY
+from app.api.openapi import json_body
+from app.api.request import ForecastRequest, parse_request
+from app.api.response import ForecastResponse, to_json
+from app.api.service import service_of
+
+router = APIRouter(tags=["forecast"])
+
+
+@router.post(
+    "/forecast",
+    summary="Forecast one market's prices",
+    response_model=ForecastResponse,
+    responses=documented(413, 422, 503),
+    openapi_extra=json_body(ForecastRequest, example()),
+)
+async def forecast(request: Request) -> Response:
+    """Recent prices in, the median, mean and seven quantiles of each coming step out."""
+    service = service_of(request)
+    async with service.body(request, MAX_BODY) as body:
+        result = await service.forecast(lambda: parse_request(body))
+    return Response(to_json(result), media_type="application/json")

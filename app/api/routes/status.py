@@ -1,0 +1,68 @@
+"""GET /health, /models and /markets."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+
+from app.api.service import service_of
+from model.bundle import Bundle, Source
+from model.duration import format_step
+from model.markets import PRESETS
+from model.series import HOUR
+
+router = APIRouter(tags=["service"])
+
+
+class Health(BaseModel):
+    status: Literal["ready"] = Field(description="The service listens only once its models are warmed up.")
+    model: str = Field(description="The model that hourly prices get by default.")
+    models: list[str] = Field(description="Every model that is loaded.")
+    provider: str = Field(description="The ONNX Runtime provider that is really in use.")
+
+
+class ModelInfo(BaseModel):
+    id: str = Field(description="Identifies the exact weights, as `model` does in a forecast.")
+    name: str = Field(description="The model's name.")
+    folder: str = Field(description="Its folder's name. A market of the same name gets it by default.")
+    step: str = Field(description="The step that it forecasts at.")
+    history: int = Field(description="Steps of history that it reads, at most.")
+    horizon: int = Field(description="Steps that it forecasts, at most.")
+    quantiles: list[float] = Field(description="The quantiles that it forecasts.")
+    inputs: list[str] = Field(description="Covariates that it knows by name. Any others are used too.")
+    trained_on: list[Source] = Field(description="Real prices that it has seen.")
+    scores: dict[str, float] = Field(description="Errors on days that were held out in training.")
+
+
+class MarketInfo(BaseModel):
+    name: str = Field(description="What to send as `market`.")
+    timezone: str = Field(description="The IANA zone of its local clock.")
+    country: str | None = Field(description="The ISO 3166 code of the country whose holidays apply.")
+
+
+@router.get("/health", summary="Whether the service is ready")
+async def health(request: Request) -> Health:
+    forecaster = service_of(request).forecaster
+    return Health(
+        status="ready",
+        model=forecaster.bundle_for(HOUR).manifest.id,
+        models=[bundle.manifest.id for bundle in forecaster.bundles],
+        provider=forecaster.runtime.provider,
+    )
+
+
+@router.get("/models", summary="The models that are loaded")
+async def models(request: Request) -> list[ModelInfo]:
+    return [_describe(bundle) for bundle in service_of(request).forecaster.bundles]
+
+
+@router.get("/markets", summary="The market presets")
+async def markets() -> list[MarketInfo]:
+    """Any other market works too, with `timezone` and `country` in place of `market`."""
+    return [MarketInfo(name=name, timezone=m.timezone, country=m.country) for name, m in PRESETS.items()]
+
+
+def _describe(bundle: Bundle) -> ModelInfo:
+    manifest = bundle.manifest
+    own = {"id": manifest.id, "folder": bundle.path.name, "step": format_step(manifest.step)}
+    return ModelInfo.model_validate(manifest.model_dump() | own)

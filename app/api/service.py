@@ -1,0 +1,103 @@
+"""One worker's forecaster, and the bounded queue in front of it.
+
+Forecasts run on the event loop's own thread, since they hold the GIL nearly throughout and a hop to another
+would only add latency. They take turns, and between turns the loop serves its sockets.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+
+from fastapi import Request
+from starlette.requests import ClientDisconnect
+
+from app.api.errors import Refusal
+from app.api.limits import BODY_TIMEOUT, MAX_BATCHES, MAX_BUFFERED, MAX_WAITING, MEGABYTE
+from model.forecaster import Forecaster, Pending
+from model.query import Forecast, Query
+
+
+class Budget:
+    """A count that may not pass its limit."""
+
+    def __init__(self, limit: int, of: str) -> None:
+        self._limit, self._of = limit, of
+        self.used = 0
+
+    def check(self, amount: int) -> None:
+        if self.used + amount > self._limit:
+            raise Refusal(503, "body", f"the service is busy with other {self._of}; try again shortly")
+
+    @contextmanager
+    def slot(self) -> Iterator[None]:
+        self.check(1)
+        self.used += 1
+        try:
+            yield
+        finally:
+            self.used -= 1
+
+
+class Service:
+    def __init__(self, forecaster: Forecaster) -> None:
+        self.forecaster = forecaster
+        self._singles = Budget(MAX_WAITING, "forecasts")
+        self.batches = Budget(MAX_BATCHES, "batches")
+        self._buffered = Budget(MAX_BUFFERED, "large requests")
+        self._turn = asyncio.Lock()
+
+    async def forecast(self, read: Callable[[], Query]) -> Forecast:
+        """Queues one forecast. `read` runs in its turn, so a request that is refused costs no parsing."""
+        with self._singles.slot():
+            async with self.turn():
+                job = self.forecaster.prepare(read())
+                (pending,) = self.forecaster.submit([(job.bundle, job.plan)])
+            await computed([pending])
+        return self.forecaster.finish(job, pending)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Wrap work that computes without awaiting. First come, first served."""
+        async with self._turn:
+            # Requests that have arrived join the queue, or are refused, before this one takes the thread.
+            await asyncio.sleep(0)
+            yield
+
+    @asynccontextmanager
+    async def body(self, request: Request, limit: int) -> AsyncIterator[bytearray]:
+        """The request's body, counted against the worker's memory until the block ends."""
+        too_large = Refusal(413, "body", f"larger than the limit of {limit // MEGABYTE} MB")
+        if int(request.headers.get("content-length", 0)) > limit:
+            raise too_large
+        body, chunks = bytearray(), request.stream()
+        try:
+            while chunk := await _next_chunk(chunks):
+                if len(body) + len(chunk) > limit:
+                    raise too_large
+                # Large bodies leave room for ordinary ones.
+                self._buffered.check(len(chunk) + (0 if len(body) < MEGABYTE else MAX_BUFFERED // 8))
+                self._buffered.used += len(chunk)
+                body += chunk
+            yield body
+        finally:
+            self._buffered.used -= len(body)
+            await chunks.aclose()
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+async def computed(pending: Sequence[Pending]) -> None:
+    """Waits for the inference thread, where there is one."""
+    if waiting := [asyncio.wrap_future(one.output) for one in pending if not one.output.done()]:
+        await asyncio.gather(*waiting)
+
+
+async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes:
+    try:
+        async with asyncio.timeout(BODY_TIMEOUT):
+            return await anext(chunks)
+    except (TimeoutError, ClientDisconnect):
+        raise Refusal(408, "body", "it stopped arriving before its end") from None

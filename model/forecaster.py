@@ -1,0 +1,221 @@
+"""A query in, a forecast out: alignment, features, ONNX Runtime and back."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from model.align import Prices, read_covariates, read_prices, tabulate
+from model.bundle import Bundle
+from model.clock import add_days, check_range, show
+from model.duration import format_step, parse_duration
+from model.errors import InputError, Notice, quote
+from model.features import QUANTILES, Features, encode
+from model.limits import SHORT_GAP
+from model.markets import Market
+from model.plan import Plan, account, check_reach, plan
+from model.query import Forecast, Query, Usage
+from model.runtime import Device, Runtime
+from model.series import DAY, HOUR, Floats, Ints, canonical
+from model.table import Table
+
+__all__ = ["Forecast", "Forecaster", "Job", "Query"]
+
+_HALF_HOUR = HOUR // 2
+_REPLAY_CHUNK = 64  # origins whose features are held at once
+
+
+@dataclass(frozen=True)
+class Job:
+    """A query that is aligned and checked, and waits for its features and the network."""
+
+    bundle: Bundle
+    plan: Plan
+    step: int  # of the answer
+    unit: str | None
+    inputs: dict[str, Usage]
+    warnings: list[Notice]
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A window that the network has been given."""
+
+    plan: Plan
+    features: Features
+    output: Future[Floats]
+
+    def values(self) -> Floats:
+        values = self.features.decode(self.output.result())[self.plan.wanted]
+        if not np.isfinite(values).all():
+            raise InputError(
+                "prices", "these prices and covariates give no finite forecast; check their range"
+            )
+        return values
+
+
+class Forecaster:
+    """`forecast` does all of it. A server calls `prepare`, `submit` and `finish` so as not to block."""
+
+    def __init__(
+        self, bundles: Sequence[Bundle], device: Device = "cpu", threads: int = 1, gather: bool = False
+    ) -> None:
+        self.bundles = list(bundles)
+        self.runtime = Runtime(self.bundles, device, threads, gather)
+
+    def forecast(self, query: Query) -> Forecast:
+        job = self.prepare(query)
+        return self.finish(job, self.submit([(job.bundle, job.plan)])[0])
+
+    def prepare(self, query: Query) -> Job:
+        if query.origin is not None:
+            check_range(query.origin, query.origin, "origin")
+        prices = read_prices(query.market, query.prices, query.origin)
+        bundle = self.bundle_for(prices.model_step, query.market, query.model)
+        manifest = bundle.manifest
+        step = _HALF_HOUR if prices.step == _HALF_HOUR else manifest.step
+        known = prices.floor(prices.end, step)
+        origin = known if query.origin is None else _checked_origin(prices, query.origin, step)
+        length = _length(query, origin, step, manifest.horizon * manifest.step)
+        steps = length // manifest.step
+        check_reach(manifest, query.market.timezone, known, origin, steps)
+
+        issued = [s for s in query.covariates if query.as_of is None or (s.issued_at or 0) <= query.as_of]
+        covariates = read_covariates(prices, issued, manifest.step)
+        # A gap at the window's edge is filled from just outside it.
+        first, margin = known - manifest.history * manifest.step, SHORT_GAP + manifest.step
+        within = first - margin, known + manifest.horizon * manifest.step + margin
+        table = tabulate(prices, covariates, manifest.step, within)
+        planned = plan(table, manifest, origin, steps)
+
+        first = max(first, table.start)
+        outside = [
+            name for name, of in covariates.items() if not len(of.touching(first, origin + length).starts)
+        ]
+        if outside and (query.strict or len(outside) == len(covariates)):
+            raise _outside_error(query, outside[0], first, origin + length)
+        inputs, warnings = account(table, planned, step)
+        for name in sorted({canonical(series.name) for series in query.covariates} - inputs.keys()):
+            inputs[name] = Usage(0, 0, (origin + length - first) // step)
+            cause = "it has no value" + ("" if query.as_of is None else " that was issued by as_of")
+            warnings.append(Notice("covariate_unused", f"{name} is not used: {cause}"))
+        warnings = [*_timing_warnings(query, prices, planned, origin, length), *table.notices, *warnings]
+        return Job(bundle, planned, step, query.unit, inputs, warnings)
+
+    def submit(self, plans: Sequence[tuple[Bundle, Plan]]) -> list[Pending]:
+        # All the features, then all the network: each stays in the processor's cache.
+        encoded = [encode(planned.window) for _, planned in plans]
+        outputs = self.runtime.submit(
+            [
+                (bundle, p.horizon, features.inputs)
+                for (bundle, p), features in zip(plans, encoded, strict=True)
+            ]
+        )
+        return list(map(Pending, (planned for _, planned in plans), encoded, outputs))
+
+    def finish(self, job: Job, pending: Pending) -> Forecast:
+        window, values = job.plan.window, pending.values()
+        if job.step > window.step:
+            values = values.reshape(-1, job.step // window.step, values.shape[1]).mean(axis=1)
+        origin = window.origin + job.plan.wanted.start * window.step
+        model = job.bundle.manifest.id
+        return Forecast(model, window.market, origin, job.step, job.unit, values, job.inputs, job.warnings)
+
+    def replay(self, table: Table, origins: Ints, horizon: int, history: int | None = None) -> Floats:
+        """(origins, horizon, 8), from what was known at each origin. NaN where there is too little."""
+        bundle = self.bundle_for(table.step, table.market)
+        manifest = bundle.manifest
+        if not 0 < horizon <= manifest.horizon:
+            raise InputError("horizon", f"expected 1 to {manifest.horizon} steps, found {horizon}")
+        if (off_grid := (origins - table.start) % table.step != 0).any():
+            stamp = show(table.market.timezone, origins[off_grid.argmax()])
+            raise InputError("origin", f"{stamp} is not the start of a step of the prices")
+        forecasts = np.full((len(origins), horizon, len(QUANTILES) + 1), np.nan)
+        for first in range(0, len(origins), _REPLAY_CHUNK):
+            plans = {}
+            for row in range(first, min(first + _REPLAY_CHUNK, len(origins))):
+                with suppress(InputError):
+                    plans[row] = bundle, plan(table, manifest, int(origins[row]), horizon, True, history)
+            for row, pending in zip(plans, self.submit(list(plans.values())), strict=True):
+                forecasts[row] = pending.values()
+        return forecasts
+
+    def bundle_for(self, step: int, market: Market | None = None, model: str | None = None) -> Bundle:
+        """The bundle named, or the one in a folder named as the market, or the first of this step."""
+        bundles = self.bundles if model is None else self._named(model)
+        fitting = [bundle for bundle in bundles if bundle.manifest.step == step]
+        if not fitting:
+            found = ", ".join(
+                f"{b.manifest.name} forecasts at {format_step(b.manifest.step)}" for b in bundles
+            )
+            raise InputError("model", f"these prices need a model of step {format_step(step)}, but {found}")
+        folder = (market.name or "").lower() if market else ""
+        return next((bundle for bundle in fitting if bundle.path.name.lower() == folder), fitting[0])
+
+    def _named(self, model: str) -> list[Bundle]:
+        named = [b for b in self.bundles if model in (b.path.name, b.manifest.id)]
+        named = named or [b for b in self.bundles if model == b.manifest.name]
+        if not named:
+            raise InputError(
+                "model", f"unknown model {quote(model)}; GET /models lists those that are loaded"
+            )
+        if len({bundle.manifest.id for bundle in named}) > 1:
+            ids = ", ".join(bundle.manifest.id for bundle in named[:5])
+            raise InputError("model", f"{quote(model)} names several models; give one's id: {ids}")
+        return named
+
+
+def _checked_origin(prices: Prices, origin: int, step: int) -> int:
+    if (edge := prices.floor(origin, step)) != origin:
+        given, before, after = (show(prices.market.timezone, at) for at in (origin, edge, edge + step))
+        cause = (
+            f"{given} is not the start of a {format_step(step)} step; the nearest are {before} and {after}"
+        )
+        raise InputError("origin", cause)
+    return origin
+
+
+def _length(query: Query, origin: int, step: int, limit: int) -> int:
+    """The horizon in seconds."""
+    advice = ""
+    if isinstance(query.horizon, int) or (query.horizon.isdecimal() and len(query.horizon) < 10):
+        length = int(query.horizon) * step
+    else:
+        duration = parse_duration(query.horizon, "horizon")
+        length = duration.seconds
+        if duration.days:
+            length += int(add_days(query.market.timezone, np.array([origin]), duration.days)[0]) - origin
+        if length % step:
+            raise InputError("horizon", f"{query.horizon} is not a whole number of {format_step(step)} steps")
+        if duration.nominal <= limit < length:
+            advice = f", because the clock goes back within {query.horizon}. Ask for PT{limit // HOUR}H"
+    if not 0 < length <= limit:
+        expected = f"1 to {limit // step} steps of {format_step(step)} ({limit / DAY:.3g} days)"
+        raise InputError("horizon", f"expected {expected}, found {length // step}{advice}")
+    return length
+
+
+def _outside_error(query: Query, name: str, first: int, last: int) -> InputError:
+    field = next(series.field for series in query.covariates if canonical(series.name) == name)
+    window = " to ".join(show(query.market.timezone, at) for at in (first, last))
+    return InputError(field, f"{name} has no value in the window of history and horizon, {window}")
+
+
+def _timing_warnings(query: Query, prices: Prices, planned: Plan, origin: int, length: int) -> list[Notice]:
+    timezone, known = query.market.timezone, planned.window.origin
+    warnings = []
+    if query.origin is None and origin + length <= time.time():
+        message = f"the prices end at {show(timezone, prices.end)}, so the whole forecast lies in the past"
+        warnings.append(Notice("stale_prices", message + "; the price feed may have stalled"))
+    if known < prices.end:
+        message = f"prices after {show(timezone, known)} do not cover a whole step and are not used"
+        warnings.append(Notice("partial_last_step", message))
+    if known < origin:
+        message = (
+            f"the prices end at {show(timezone, known)}, {(origin - known) / HOUR:g} hours before the origin"
+        )
+        warnings.append(Notice("origin_bridged", message + "; the forecast looks that much further ahead"))
+    return warnings

@@ -1,0 +1,121 @@
+"""From a table and an origin to the window that the model reads, with an account of what is in it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from model.bundle import Manifest
+from model.clock import add_days, show
+from model.errors import InputError, Notice
+from model.limits import MIN_HISTORY, MIN_OVERLAP, RECENT
+from model.query import Usage
+from model.series import DAY, HOUR, Floats
+from model.table import Table, Window
+
+
+@dataclass(frozen=True)
+class Plan:
+    window: Window  # begins to forecast at the last price, with the covariates that can be used
+    horizon: int  # of the graph
+    wanted: slice  # of the graph's steps; those before it bridge to the origin
+
+
+def plan(
+    table: Table,
+    manifest: Manifest,
+    origin: int,
+    steps: int,
+    as_issued: bool = False,
+    history: int | None = None,
+) -> Plan:
+    """`history` reads fewer steps than the model could."""
+    known = _end_of_prices(table, origin)
+    bridge = (origin - known) // table.step
+    check_reach(manifest, table.market.timezone, known, origin, steps)
+    horizon = min(graph.horizon for graph in manifest.graphs if graph.horizon >= bridge + steps)
+
+    read = min(history or manifest.history, manifest.history)
+    _check_history(table, known, read)
+    window = table.window(known, read, horizon, as_issued)
+    if window.names:
+        overlap = ~np.isnan(window.covariates[:, :read]) & ~np.isnan(window.prices)
+        usable = np.array([np.count_nonzero(row) * table.step >= MIN_OVERLAP for row in overlap])
+        if not usable.all():
+            names = tuple(name for name, kept in zip(window.names, usable, strict=True) if kept)
+            window = replace(window, names=names, covariates=window.covariates[usable])
+    if unread := manifest.history - read:
+        window = replace(
+            window, prices=_pad(window.prices, unread), covariates=_pad(window.covariates, unread)
+        )
+    return Plan(window, horizon, slice(bridge, bridge + steps))
+
+
+def check_reach(manifest: Manifest, timezone: str, known: int, origin: int, steps: int) -> None:
+    """`known` is the end of the last price."""
+    if origin + steps * manifest.step > known + manifest.horizon * manifest.step:
+        raise InputError(
+            "origin",
+            f"the forecast would end {(origin - known + steps * manifest.step) / HOUR:g} hours after the "
+            f"last price ({show(timezone, known)}); the limit is {manifest.horizon * manifest.step / HOUR:g}",
+        )
+
+
+def account(table: Table, plan: Plan, step: int) -> tuple[dict[str, Usage], list[Notice]]:
+    """What the model reads of each series, from the first price on, counted in steps of `step`."""
+    window, timezone = plan.window, table.market.timezone
+    history = len(window.prices)
+    first = max(history - (window.origin - table.start) // table.step, 0)
+    raw = table.unfilled(window.origin, history - first, plan.wanted.stop)
+    rows = {"price": window.prices, **dict(zip(window.names, window.covariates, strict=True))}
+    per_step = step // table.step
+    inputs, notices = {}, []
+    for name, given in zip(("price", *raw.names), (raw.prices, *raw.covariates), strict=True):
+        if name not in rows:
+            inputs[name] = Usage(0, 0, len(given) // per_step)
+            cause = f"it shares less than {MIN_OVERLAP // HOUR} hours with the price history"
+            notices.append(Notice("covariate_unused", f"{name} is not used: {cause}"))
+            continue
+        absent = np.isnan(rows[name][first : first + len(given)])
+        masked = int(np.count_nonzero(absent))
+        filled = int(np.count_nonzero(np.isnan(given))) - masked
+        inputs[name] = Usage(
+            *(-(-count // per_step) for count in (len(given) - filled - masked, filled, masked))
+        )
+        if masked:
+            before, after = int(absent.argmin()), int(absent[::-1].argmin())
+            if after:
+                stop = show(timezone, window.origin + (plan.wanted.stop - after) * table.step)
+                message = f"{name} stops at {stop}, before the forecast ends; it is masked from there"
+                notices.append(Notice("covariate_stops_early", message))
+            if inside := masked - before - after:
+                message = f"{name}: {inside * table.step / HOUR:g} hours in long gaps are masked"
+                notices.append(Notice("gaps_masked", message))
+    return inputs, notices
+
+
+def _end_of_prices(table: Table, origin: int) -> int:
+    past = table.prices[: max((origin - table.start) // table.step, 0)]
+    steps = len(past)
+    if steps and np.isnan(past[-1]):
+        steps -= int(np.isnan(past[::-1]).argmin())
+    return table.start + steps * table.step if steps else origin
+
+
+def _check_history(table: Table, known: int, read: int) -> None:
+    steps = min(RECENT // table.step, read)
+    real = (
+        steps - int(np.count_nonzero(np.isnan(table.outcome(known - steps * table.step, steps))))
+    ) * table.step
+    if real < MIN_HISTORY:
+        timezone = table.market.timezone
+        # Two local days are 47 hours in spring.
+        if real < known - add_days(timezone, np.array([known]), -MIN_HISTORY // DAY)[0]:
+            raise InputError(
+                "prices",
+                f"too little history: expected at least {MIN_HISTORY // HOUR} hours of prices in the "
+                f"{RECENT // DAY} days up to {show(timezone, known)}, found {real / HOUR:g}",
+            )
+
+
+def _pad(values: Floats, steps: int) -> Floats:
+    return np.concatenate([np.full((*values.shape[:-1], steps), np.nan), values], axis=-1)

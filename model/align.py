@@ -14,6 +14,8 @@ from model.segments import Segments, average
 from model.series import DAY, HOUR, QUARTER, Series, canonical
 from model.table import Table
 
+_PRICE_STEPS = 60 * np.array([1, 5, 10, 15, 20, 30, 60])
+
 
 @dataclass(frozen=True)
 class Prices:
@@ -128,7 +130,7 @@ def _checked_prices(timezone: str, block: Block) -> Block:
         starts, ends = (ends - steps, ends) if series.stamps == "end" else (starts, starts + steps)
     regular = steps.min() == steps.max()
     step = steps[:1] if regular else steps
-    if (odd := (starts % np.gcd(step, QUARTER) != 0) | (HOUR % step != 0) | (step % 60 != 0)).any():
+    if (odd := (starts % np.gcd(step, QUARTER) != 0) | (step[:, None] != _PRICE_STEPS).all(axis=1)).any():
         at = odd.argmax()
         raise InputError(
             series.field,

@@ -18,6 +18,7 @@ class Plan:
     window: Window  # begins to forecast at the last price, with the covariates that can be used
     horizon: int  # of the graph
     wanted: slice  # of the graph's steps; those before it bridge to the origin
+    unused: dict[str, str]  # why each of the other covariates is left out
 
 
 def plan(
@@ -37,17 +38,17 @@ def plan(
     read = min(history or manifest.history, manifest.history)
     _check_history(table, known, read)
     window = table.window(known, read, horizon, as_issued)
-    if window.names:
-        overlap = ~np.isnan(window.covariates[:, :read]) & ~np.isnan(window.prices)
-        usable = np.array([np.count_nonzero(row) * table.step >= MIN_OVERLAP for row in overlap])
-        if not usable.all():
-            names = tuple(name for name, kept in zip(window.names, usable, strict=True) if kept)
-            window = replace(window, names=names, covariates=window.covariates[usable])
+    unused = _unusable(window)
+    if unused:
+        rows = [row for row, name in enumerate(window.names) if name not in unused]
+        window = replace(
+            window, names=tuple(window.names[row] for row in rows), covariates=window.covariates[rows]
+        )
     if unread := manifest.history - read:
         window = replace(
             window, prices=_pad(window.prices, unread), covariates=_pad(window.covariates, unread)
         )
-    return Plan(window, horizon, slice(bridge, bridge + steps))
+    return Plan(window, horizon, slice(bridge, bridge + steps), unused)
 
 
 def check_reach(manifest: Manifest, timezone: str, known: int, origin: int, steps: int) -> None:
@@ -72,8 +73,7 @@ def account(table: Table, plan: Plan, step: int) -> tuple[dict[str, Usage], list
     for name, given in zip(("price", *raw.names), (raw.prices, *raw.covariates), strict=True):
         if name not in rows:
             inputs[name] = Usage(0, 0, len(given) // per_step)
-            cause = f"it shares less than {MIN_OVERLAP // HOUR} hours with the price history"
-            notices.append(Notice("covariate_unused", f"{name} is not used: {cause}"))
+            notices.append(Notice("covariate_unused", f"{name} is not used: {plan.unused[name]}"))
             continue
         absent = np.isnan(rows[name][first : first + len(given)])
         masked = int(np.count_nonzero(absent))
@@ -91,6 +91,21 @@ def account(table: Table, plan: Plan, step: int) -> tuple[dict[str, Usage], list
                 message = f"{name}: {inside * table.step / HOUR:g} hours in long gaps are masked"
                 notices.append(Notice("gaps_masked", message))
     return inputs, notices
+
+
+def _unusable(window: Window) -> dict[str, str]:
+    history = len(window.prices)
+    priced = ~np.isnan(window.prices)
+    unused = {}
+    for name, row in zip(window.names, window.covariates, strict=True):
+        shared = row[:history][priced]
+        if (len(shared) - np.count_nonzero(np.isnan(shared))) * window.step < MIN_OVERLAP:
+            unused[name] = f"it shares less than {MIN_OVERLAP // HOUR} hours with the price history"
+        elif np.isnan(row[history]) and np.isnan(row[history:]).all():
+            unused[name] = "it stops before the horizon; send its forecast too"
+        elif np.fmin.reduce(shared) == np.fmax.reduce(shared):
+            unused[name] = "it is constant over the history, so its effect on the price is unknown"
+    return unused
 
 
 def _end_of_prices(table: Table, origin: int) -> int:

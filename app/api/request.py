@@ -50,7 +50,7 @@ class Block(Strict):
     )
     stamps: Stamps | None = Field(
         None,
-        description="What a stamp marks: the `start` or `end` of an interval, or an `instant`. The default is "
+        description="A stamp marks the `start` or `end` of an interval, or an `instant`. The default is "
         "`start`, except that temperature, humidity, wind_speed and cloud_cover are instants.",
     )
 

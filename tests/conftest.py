@@ -1,0 +1,64 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import pytest
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen
+    client: httpx.Client
+    port: int
+    log: Path
+
+
+@pytest.fixture(scope="session")
+def start_server(tmp_path_factory):
+    """`with start_server(*options, **variables) as server` runs `spotcast serve` on a free loopback port."""
+
+    @contextmanager
+    def start(*options, **variables):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        log = tmp_path_factory.mktemp("server") / "log"
+        command = [sys.executable, "-c", "from app.cli import main; main()", "serve", *map(str, options)]
+        env = {name: value for name, value in os.environ.items() if not name.startswith("SPOTCAST_")}
+        env |= {"SPOTCAST_PORT": str(port), **variables}
+        with (
+            log.open("w") as output,
+            subprocess.Popen(command, env=env, stdout=output, stderr=output) as process,
+            httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client,
+        ):
+            try:
+                deadline = time.monotonic() + 90
+                while not _answers(client):
+                    assert process.poll() is None, log.read_text()
+                    assert time.monotonic() < deadline, log.read_text()
+                    time.sleep(0.05)
+                yield Server(process, client, port, log)
+            finally:
+                process.terminate()
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def server(start_server):
+    """The service with its default settings, shared by all tests."""
+    with start_server() as running:
+        yield running
+
+
+def _answers(client):
+    try:
+        return client.get("/health").is_success
+    except httpx.TransportError:
+        return False

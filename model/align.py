@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import gcd
 
 import numpy as np
 
@@ -11,10 +12,10 @@ from model.errors import InputError, Notice, quote
 from model.limits import MAX_COVARIATES, MAX_NAME, MAX_YEARS
 from model.markets import Market
 from model.segments import Segments, average
-from model.series import DAY, HOUR, QUARTER, Series, canonical
+from model.series import DAY, HOUR, QUARTER, Series, canonical, extent
 from model.table import Table
 
-_PRICE_STEPS = 60 * np.array([1, 5, 10, 15, 20, 30, 60])
+_PRICE_STEPS = {60 * minutes for minutes in (1, 5, 10, 15, 20, 30, 60)}
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def tabulate(
     start = int(prices.segments.starts[0])
     end = max([prices.end, *(int(segments.ends[-1]) for segments in covariates.values())])
     if within:
-        start, end = max(start, within[0]), within[1]
+        start, end = max(start, within[0]), min(end, within[1])
     start, end = prices.floor(start, step), prices.floor(end, step)
     rows = np.full((1 + len(covariates), max(end - start, 0) // step), np.nan)
     notices = []
@@ -119,7 +120,9 @@ def _checked_prices(timezone: str, block: Block) -> Block:
     if block.instant:
         raise InputError(series.field, "a price holds for an interval: stamps must be start or end")
     steps = ends - starts
-    if (coarse := steps > HOUR).any():
+    shortest, longest = extent(steps)
+    if longest > HOUR:
+        coarse = steps > HOUR
         if 2 * np.count_nonzero(coarse) >= len(steps):
             raise InputError(
                 series.field,
@@ -128,15 +131,16 @@ def _checked_prices(timezone: str, block: Block) -> Block:
         # Among finer prices, a stretch of sparse ones has gaps rather than a longer step.
         steps = np.minimum(steps, HOUR)
         starts, ends = (ends - steps, ends) if series.stamps == "end" else (starts, starts + steps)
-    regular = steps.min() == steps.max()
-    step = steps[:1] if regular else steps
-    if (odd := (starts % np.gcd(step, QUARTER) != 0) | (step[:, None] != _PRICE_STEPS).all(axis=1)).any():
-        at = odd.argmax()
-        raise InputError(
-            series.field,
-            f"the price from {show(timezone, starts[at])} to {show(timezone, ends[at])} is off the grid; "
-            "expected steps such as 5, 15, 30 or 60 minutes, in line with the clock",
-        )
+    for step in [shortest] if shortest == longest else np.unique(steps).tolist():
+        odd = steps == step
+        if step in _PRICE_STEPS:
+            odd &= starts % gcd(step, QUARTER) != 0
+        if odd[at := odd.argmax()]:
+            raise InputError(
+                series.field,
+                f"the price from {show(timezone, starts[at])} to {show(timezone, ends[at])} is off the grid; "
+                "expected steps such as 5, 15, 30 or 60 minutes, in line with the clock",
+            )
     return block._replace(segments=block.segments._replace(starts=starts, ends=ends))
 
 
@@ -158,7 +162,7 @@ def _check_times(blocks: Sequence[Series], *known: int) -> None:
         if len(series.times) != len(series.values):
             raise InputError(series.field, f"{len(series.values)} values for {len(series.times)} times")
         if len(series.times):
-            first, last = int(series.times.min()), int(series.times.max())
+            first, last = extent(series.times)
             check_range(first, last, series.field)
             known = min((first, *known)), max((last, *known))
             if known[1] - known[0] > MAX_YEARS * 365.25 * DAY:

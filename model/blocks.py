@@ -10,7 +10,7 @@ from model.clock import add_days, show, utc_offsets
 from model.errors import InputError
 from model.limits import LATEST, MAX_MAGNITUDE, SHORT_GAP
 from model.segments import Segments, concatenate, overlay
-from model.series import DAY, HOUR, INSTANTS, Floats, Ints, Series, canonical
+from model.series import DAY, HOUR, INSTANTS, Floats, Ints, Series, canonical, extent
 from model.steps import infer_steps
 
 _AGREEMENT = 1e-6  # relative: the same number after a trip through float32
@@ -43,7 +43,7 @@ def read_block(timezone: str, series: Series, fallback: int) -> Block:
     far = _far_edges(timezone, series, times, closest, direction, fallback)
     starts, ends = (far, times) if stamps == "end" else (times, far)
     segments = Segments(starts, ends, values, np.zeros(len(values)))
-    if (missing := np.isnan(values)).any():
+    if np.count_nonzero(missing := np.isnan(values)):
         segments = segments.take(~missing)
     rank = LATEST if series.issued_at is None else series.issued_at
     return Block(series, rank, stamps == "instant", segments)
@@ -55,6 +55,8 @@ def combine(timezone: str, blocks: Sequence[Block], step: int) -> Segments:
         blocks = sorted(blocks, key=_precedence)
         for _, equals in groupby(blocks, key=lambda block: (block.rank, block.instant)):
             _check_equals_agree(timezone, list(equals))
+    elif not blocks[0].instant:
+        return blocks[0].segments
     layers = []
     for instant, run in groupby(blocks, key=lambda block: block.instant):
         parts = [block.segments for block in run]
@@ -63,7 +65,7 @@ def combine(timezone: str, blocks: Sequence[Block], step: int) -> Segments:
 
 
 def _closest(times: Ints) -> int:
-    return int((times[1:] - times[:-1]).min()) if len(times) > 1 else LATEST
+    return extent(times[1:] - times[:-1])[0] if len(times) > 1 else LATEST
 
 
 def _far_edges(
@@ -128,7 +130,7 @@ def _join(readings: Segments, step: int) -> Segments:
 
 
 def _check_magnitude(timezone: str, series: Series, values: Floats) -> None:
-    if (absurd := np.abs(values) > MAX_MAGNITUDE).any():
+    if np.count_nonzero(absurd := np.abs(values) > MAX_MAGNITUDE):
         at = absurd.argmax()
         raise InputError(
             series.field,

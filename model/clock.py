@@ -11,7 +11,7 @@ import numpy as np
 
 from model.errors import InputError
 from model.limits import EARLIEST, FIRST_YEAR, LAST_YEAR, LATEST
-from model.series import DAY, Ints
+from model.series import DAY, Ints, extent
 
 _BLOCK = 256  # days that are looked up and cached together
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -19,8 +19,8 @@ _EPOCH = date(1970, 1, 1).toordinal()
 
 def utc_offsets(timezone: str, times: Ints) -> Ints:
     """Seconds that the local clock is ahead of UTC at each time."""
-    span = _BLOCK * DAY
-    since, offsets = _offset_changes(timezone, int(times.min()) // span, int(times.max()) // span)
+    first, last = extent(times)
+    since, offsets = _offset_changes(timezone, first // DAY // _BLOCK, last // DAY // _BLOCK)
     return offsets[since.searchsorted(times, side="right") - 1]
 
 
@@ -41,7 +41,7 @@ def to_utc(timezone: str, local: Ints, field: str) -> Ints:
     """Wall-clock seconds as UTC. The order given, oldest or newest first, settles the repeated hour."""
     if not len(local):
         return local
-    check_range(int(local.min()), int(local.max()), field)
+    check_range(*extent(local), field)
     before, after = _readings(timezone, local)
     if (before == after).all():
         return before

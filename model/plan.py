@@ -95,15 +95,20 @@ def account(table: Table, plan: Plan, step: int) -> tuple[dict[str, Usage], list
 
 def _unusable(window: Window) -> dict[str, str]:
     history = len(window.prices)
-    priced = ~np.isnan(window.prices)
+    unpriced = np.isnan(window.prices)
+    first = unpriced.argmin()
+    shared = window.covariates[:, first:history]
+    if unpriced[first:].any():
+        shared = shared[:, ~unpriced[first:]]
+    missing = np.isnan(window.covariates[:, history:]).all(axis=1).tolist()
+    constant = (np.fmin.reduce(shared, axis=1) == np.fmax.reduce(shared, axis=1)).tolist()
     unused = {}
-    for name, row in zip(window.names, window.covariates, strict=True):
-        shared = row[:history][priced]
-        if (len(shared) - np.count_nonzero(np.isnan(shared))) * window.step < MIN_OVERLAP:
+    for row, (name, absent) in enumerate(zip(window.names, np.isnan(shared), strict=True)):
+        if (len(absent) - np.count_nonzero(absent)) * window.step < MIN_OVERLAP:
             unused[name] = f"it shares less than {MIN_OVERLAP // HOUR} hours with the price history"
-        elif np.isnan(row[history]) and np.isnan(row[history:]).all():
+        elif missing[row]:
             unused[name] = "it stops before the horizon; send its forecast too"
-        elif np.fmin.reduce(shared) == np.fmax.reduce(shared):
+        elif constant[row]:
             unused[name] = "it is constant over the history, so its effect on the price is unknown"
     return unused
 

@@ -20,6 +20,8 @@ class Segments(NamedTuple):
         return Segments(self.starts[which], self.ends[which], self.values[which], self.slopes[which])
 
     def touching(self, first: int, last: int) -> "Segments":
+        if len(self.starts) and first < self.ends[0] and self.starts[-1] < last:
+            return self
         return self.take(slice(self.ends.searchsorted(first, side="right"), self.starts.searchsorted(last)))
 
 
@@ -54,11 +56,13 @@ def average(segments: Segments, start: int, step: int, out: Floats) -> int:
     starts, ends, values, slopes = segments.touching(start, end)
     if not len(starts):
         return 0
-    low, into = np.divmod(starts - start, step)
-    if not into.any() and (ends - starts == step).all():
-        out[low] = values + slopes * (step / 2)
+    count = len(starts)
+    first, into = divmod(int(starts[0]) - start, step)
+    if not into and ends[-1] - starts[0] == count * step and not np.count_nonzero(ends - starts - step):
+        out[first : first + count] = values + slopes * (step / 2)  # already on the grid, without a gap
         return 0
 
+    low = (starts - start) // step
     index, cell = _ranges(np.maximum(low, 0), np.minimum(-((start - ends) // step), len(out)))
     left = np.maximum(starts[index], start + cell * step)
     right = np.minimum(ends[index], start + (cell + 1) * step)

@@ -33,6 +33,11 @@ WEATHER = INSTANTS | {"radiation", "precipitation", "pressure", "dew_point", "wi
 _KNOWN = WEATHER | {"price", "load", "wind", "solar", "generation", "renewables", "zonal_load"}
 
 
+def extent(values: Ints) -> tuple[int, int]:
+    """The least and the greatest. On a request's short arrays `min` and `max` take three times as long."""
+    return values.item(values.argmin()), values.item(values.argmax())
+
+
 def canonical(name: str) -> str:
     """`Wind Speed` is `wind_speed`. Names that spotcast does not know stay as they are."""
     plain = name.strip().lower().replace(" ", "_").replace("-", "_")

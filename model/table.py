@@ -106,7 +106,7 @@ class Table:
 def _fill(values: Floats, longest: int) -> Floats:
     """Draws a straight line over each gap of at most `longest` steps that has a value on both sides."""
     missing = np.isnan(values)
-    if not missing.any():
+    if not np.count_nonzero(missing[..., :-1] > missing[..., 1:]):  # no value follows a missing one
         return values
     filled = values.copy()
     for row, absent in zip(np.atleast_2d(filled), np.atleast_2d(missing), strict=True):

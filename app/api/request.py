@@ -14,7 +14,7 @@ from model.errors import InputError
 from model.limits import MAX_COVARIATES, MAX_NAME
 from model.markets import find_market
 from model.query import Query
-from model.series import DAY, Floats, Ints, Series, Stamps
+from model.series import Floats, Ints, Series, Stamps
 
 Text = Annotated[str, Field(max_length=MAX_NAME)]
 Values = Annotated[list[Annotated[float, Field(allow_inf_nan=False)] | None], Field(fail_fast=True)]
@@ -105,13 +105,13 @@ class ForecastRequest(Strict):
         def time(text: str | None, field: str) -> int | None:
             return None if text is None else parse_time(text, timezone, field)
 
-        clocks = _Clocks(timezone)
-        times, step = clocks.read(self.prices, "prices", {"values": self.prices.values})
+        times, step = _clock(self.prices, timezone, "prices", {"values": self.prices.values})
         prices = Series("price", times, _floats(self.prices.values), "prices", step, self.prices.stamps)
         covariates = []
         for index, block in enumerate(self.covariates or ()):
             field = f"covariates.{index}"
-            times, step = clocks.read(block, field, {f"values.{name}": v for name, v in block.values.items()})
+            columns = {f"values.{name}": values for name, values in block.values.items()}
+            times, step = _clock(block, timezone, field, columns)
             issued_at = time(block.issued_at, f"{field}.issued_at")
             covariates += [
                 Series(name, times, _floats(values), f"{field}.values.{name}", step, block.stamps, issued_at)
@@ -134,43 +134,30 @@ def parse_request(body: bytes | bytearray) -> Query:
     return ForecastRequest.model_validate_json(body).to_query()
 
 
-class _Clocks:
-    """Reads the stamps of a request's blocks, which often repeat those of the block before."""
+def _clock(block: Block, timezone: str, field: str, columns: dict[str, Values]) -> tuple[Ints, int | None]:
+    """A block's stamps, and its step if it states one."""
+    if not columns:
+        raise InputError(f"{field}.values", "expected at least one named list of values")
+    if (block.start is None) == (block.times is None):
+        raise InputError(field, "expected either `start` and `step`, or `times`")
+    first = next(iter(columns))
+    other, length = (first, len(columns[first])) if block.times is None else ("times", len(block.times))
+    for name, values in columns.items():
+        if len(values) != length:
+            cause = f"lengths differ: it has {len(values)} entries, but {field}.{other} has {length}"
+            raise InputError(f"{field}.{name}", cause)
 
-    def __init__(self, timezone: str) -> None:
-        self._timezone = timezone
-        self._texts: list[str] = []
-        self._times: Ints = np.empty(0, np.int64)
-
-    def read(self, block: Block, field: str, columns: dict[str, Values]) -> tuple[Ints, int | None]:
-        """A block's stamps, and its step if it states one."""
-        if not columns:
-            raise InputError(f"{field}.values", "expected at least one named list of values")
-        if (block.start is None) == (block.times is None):
-            raise InputError(field, "expected either `start` and `step`, or `times`")
-        first = next(iter(columns))
-        other, length = (first, len(columns[first])) if block.times is None else ("times", len(block.times))
-        for name, values in columns.items():
-            if len(values) != length:
-                cause = f"lengths differ: it has {len(values)} entries, but {field}.{other} has {length}"
-                raise InputError(f"{field}.{name}", cause)
-
-        step = None if block.step is None else parse_duration(block.step, f"{field}.step")
-        if block.start is None:
-            if block.times != self._texts:
-                self._texts = block.times or []
-                self._times = parse_times(self._texts, self._timezone, f"{field}.times")
-            return self._times, step.nominal if step else None
-        if step is None:
-            raise InputError(f"{field}.step", "is needed with `start`")
-        start = parse_time(block.start, self._timezone, f"{field}.start")
-        end = start + length * step.nominal
-        check_range(start, end - step.nominal if length else start, field)
-        if step.seconds or not length:
-            return np.arange(start, end, step.nominal), step.nominal
-        return add_days(
-            self._timezone, np.full(length, start), np.arange(length) * step.days
-        ), step.days * DAY
+    step = None if block.step is None else parse_duration(block.step, f"{field}.step")
+    if block.start is None:
+        return parse_times(block.times or (), timezone, f"{field}.times"), step.nominal if step else None
+    if step is None:
+        raise InputError(f"{field}.step", "is needed with `start`")
+    start = parse_time(block.start, timezone, f"{field}.start")
+    end = start + length * step.nominal
+    check_range(start, end - step.nominal, field)
+    if step.seconds or not length:
+        return np.arange(start, end, step.nominal), step.nominal
+    return add_days(timezone, np.full(length, start), np.arange(length) * step.days), step.nominal
 
 
 def _floats(values: Values) -> Floats:

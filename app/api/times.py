@@ -1,49 +1,49 @@
 """ISO 8601 stamps as UTC epoch seconds."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
-from operator import attrgetter
+from datetime import UTC, datetime
+from functools import lru_cache
 
 import numpy as np
 
 from model.clock import check_range, to_utc
 from model.errors import InputError, quote
-from model.series import Ints
+from model.series import DAY, Ints, extent
 
-_EPOCH = datetime.fromisoformat("1970-01-01")
+_LONGEST = 40  # characters: nanoseconds and an offset take 35
 
 
 def parse_times(texts: Sequence[str], timezone: str, field: str) -> Ints:
     """A stamp without an offset is read on the clock of `timezone`."""
     try:
-        stamps = list(map(datetime.fromisoformat, texts))
-    except ValueError:
-        stamps = [_parse_unusual(text, field) for text in texts]
-    if all(map(attrgetter("tzinfo"), stamps)):
-        times = _whole(list(map(datetime.timestamp, stamps)))
-    else:
-        naive = np.array([stamp.tzinfo is None for stamp in stamps])
-        times = _whole([s.timestamp() if s.tzinfo else (s - _EPOCH).total_seconds() for s in stamps])
+        packed = np.fromiter(map(_parse, texts), np.int64, len(texts))
+    except ValueError as error:
+        raise InputError(field, str(error)) from None
+    times, naive = packed >> 1, (packed & 1).astype(bool)
+    if naive.any():
         times[naive] = to_utc(timezone, times[naive], field)
     if len(times):
-        check_range(int(times.min()), int(times.max()), field)
+        check_range(*extent(times), field)
     return times
 
 
+@lru_cache(maxsize=256)
 def parse_time(text: str, timezone: str, field: str) -> int:
     return int(parse_times([text], timezone, field)[0])
 
 
-def _whole(seconds: list[float]) -> Ints:
-    return np.rint(seconds).astype(np.int64)
-
-
-def _parse_unusual(text: str, field: str) -> datetime:
-    """ISO 8601 and RFC 3339 allow 24:00 and a lower-case z; `fromisoformat` does not."""
+# A request's blocks share their stamps, as do a fleet's series and one caller's successive windows.
+@lru_cache(maxsize=2**15)
+def _parse(text: str) -> int:
+    """Twice the seconds, plus one if there is no offset."""
+    # ISO 8601 and RFC 3339 allow 24:00 and a lower-case z; `fromisoformat` does not.
+    late = text[11:16] == "24:00"
     try:
-        if text[11:16] == "24:00":
-            return datetime.fromisoformat(f"{text[:11]}00{text[13:]}".upper()) + timedelta(days=1)
-        return datetime.fromisoformat(text.upper())
-    except (ValueError, OverflowError):
-        cause = f"expected an ISO 8601 time like 2025-03-01T00:00:00+01:00, found {quote(text)}"
-        raise InputError(field, cause) from None
+        stamp = datetime.fromisoformat((f"{text[:11]}00{text[13:]}" if late else text).upper())
+    except ValueError:
+        stamp = None
+    if stamp is None or len(text) > _LONGEST:
+        raise ValueError(f"expected an ISO 8601 time like 2025-03-01T00:00:00+01:00, found {quote(text)}")
+    naive = stamp.tzinfo is None
+    seconds = (stamp.replace(tzinfo=UTC) if naive else stamp).timestamp()
+    return 2 * (round(seconds) + late * DAY) + naive

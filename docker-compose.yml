@@ -1,5 +1,6 @@
 x-service: &service
   restart: unless-stopped
+  stop_grace_period: 35s # the service gives requests in flight 30 s
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]

@@ -100,7 +100,7 @@ def request_body(window: Window) -> dict[str, Any]:
 
 
 def _frame(rows: list[PriceRow] | list[CovariateRow]) -> pd.DataFrame:
-    frame = pd.DataFrame([row.model_dump() for row in rows])
+    frame = pd.DataFrame([vars(row) for row in rows])
     return frame.set_index(pd.to_datetime(frame.pop("time"), utc=True)).sort_index()
 
 

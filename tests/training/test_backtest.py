@@ -1,0 +1,144 @@
+from dataclasses import replace
+from datetime import UTC, date, datetime
+
+import numpy as np
+import pytest
+
+from model.bundle import Source, bundled
+from model.errors import InputError
+from model.forecaster import Forecaster, Query
+from model.markets import PRESETS, Market
+from model.series import DAY, HOUR, Series
+from model.simulator import simulate
+from training.backtest import Settings, run
+
+BERLIN = PRESETS["DE-LU"]
+START = int(datetime(2031, 3, 1, tzinfo=UTC).timestamp())  # the clock goes forward on the 30th
+WEEK = Settings(date(2031, 3, 26), date(2031, 4, 1))
+
+
+@pytest.fixture(scope="module")
+def forecaster():
+    return Forecaster(bundled())
+
+
+def data(*names, step=HOUR):
+    table = simulate(1, 40, 900, BERLIN, START)
+    columns = {"price": table.prices, **dict(zip(table.names, table.covariates, strict=True))}
+    times = np.arange(table.start, table.end, step)
+    price, *covariates = (
+        Series(name, times, columns[name].reshape(len(times), -1).mean(axis=1), name, stamps="start")
+        for name in ("price", *names)
+    )
+    return [price], covariates
+
+
+def codes(notices):
+    return {notice.code: notice.message for notice in notices}
+
+
+def trained_on(market, start, until):
+    source = Source(market=market, start=start, until=until)
+    return Forecaster(
+        [replace(b, manifest=b.manifest.model_copy(update={"trained_on": [source]})) for b in bundled()]
+    )
+
+
+@pytest.mark.parametrize("step", [3600, 1800, 900])
+def test_each_day_gets_the_forecast_that_the_service_would_have_given(forecaster, step):
+    prices, covariates = data("load", "temperature", step=step)
+    result = run(forecaster, BERLIN, prices, covariates, WEEK)
+
+    assert result.dates == [date(2031, 3, day) for day in range(26, 32)] + [date(2031, 4, 1)]
+    assert (np.diff(result.origins) // HOUR).tolist() == [24, 24, 24, 24, 23, 24]
+    errors = []
+    for origin, replayed in zip(result.origins.tolist(), result.forecast, strict=True):
+        served = forecaster.forecast(Query(BERLIN, prices, covariates, DAY // step, origin)).values
+        np.testing.assert_allclose(replayed, served, rtol=1e-3, atol=1e-2)
+        errors.append(served[:, 3] - prices[0].values[prices[0].times >= origin][: DAY // step])
+    assert result.scores.overall.mae == pytest.approx(np.abs(errors).mean(), rel=1e-3)
+
+
+def test_nothing_published_after_the_origin_changes_a_forecast(forecaster):
+    settings = Settings(WEEK.first, WEEK.first, "P3D")
+    (price,), (load,) = data("load")
+    honest = run(forecaster, BERLIN, [price], [load], settings)
+    price.values[price.times >= honest.origins[0]] += 500
+    load.values[load.times >= honest.origins[0] + DAY] *= 3
+    changed = run(forecaster, BERLIN, [price], [load], settings)
+    np.testing.assert_array_equal(changed.forecast, honest.forecast)
+    assert len(changed.scores.by_lead_day) == 3
+
+
+def test_every_day_asked_for_is_scored_or_explained(forecaster):
+    (price,), _ = data()
+    price.values[19 * 24 - 1 : 20 * 24 - 1] = np.nan  # the local 20th
+    price.values[24 * 24 + 5] = np.nan
+    result = run(forecaster, BERLIN, [price], [], Settings(date(2031, 2, 27), date(2031, 3, 28)))
+
+    warnings = codes(result.warnings)
+    assert result.skipped == {"no_prices": 3, "too_little_history": 3}
+    assert "2031-02-27 to 2031-02-28, 2031-03-20" in warnings["no_prices"]
+    assert "2031-03-01 to 2031-03-03" in warnings["too_little_history"]
+    assert "1 of 576" in warnings["missing_outcomes"]
+    assert result.scores.overall.steps == 24 * 24 - 1
+
+
+def test_days_before_a_change_of_step_are_scored_at_their_own(forecaster):
+    (hourly,), _ = data()
+    (quarters,), _ = data(step=900)
+    change = START + 28 * DAY - HOUR  # midnight before the local 29th
+    times = np.concatenate([hourly.times[hourly.times < change], quarters.times[quarters.times >= change]])
+    values = np.concatenate([hourly.values[hourly.times < change], quarters.values[quarters.times >= change]])
+    prices = [Series("price", times, values, "price")]
+
+    before = run(forecaster, BERLIN, prices, [], Settings(WEEK.first, date(2031, 3, 28)))
+    across = run(forecaster, BERLIN, prices, [], WEEK)
+    assert (before.table.step, before.warnings) == (HOUR, [])
+    assert across.table.step == 900
+    assert "2031-03-28" in codes(across.warnings)["step_changes"]
+
+
+@pytest.mark.parametrize("market", [BERLIN, Market("Europe/Berlin")])
+def test_training_on_a_neighbours_same_days_is_a_warning(market):
+    model = trained_on("AT", "2030-01-01T00:00:00Z", "2031-03-28T00:00:00+01:00")
+    message = codes(run(model, market, *data(), WEEK).warnings)["trained_on_scored_days"]
+    assert "2 of the 7 days being scored, in AT" in message
+
+
+def test_training_that_ends_at_the_first_origin_is_no_warning():
+    result = run(
+        trained_on("DE-LU", "2030-01-01T00:00:00Z", "2031-03-26T00:00:00+01:00"), BERLIN, *data(), WEEK
+    )
+    assert result.warnings == result.notes == []
+
+
+def test_training_on_later_years_is_a_note():
+    result = run(trained_on("DE-LU", "2032-01-01T00:00:00Z", "2033-01-01T00:00:00Z"), BERLIN, *data(), WEEK)
+    assert (result.warnings, list(codes(result.notes))) == ([], ["trained_on_later_days"])
+
+
+@pytest.mark.parametrize(
+    ("name", "code"), [("wind", "after_auction"), ("temperature", "weather"), ("load", "day_ahead")]
+)
+def test_what_was_assumed_of_a_covariate_is_noted(forecaster, name, code):
+    assert list(codes(run(forecaster, BERLIN, *data(name), WEEK).notes)) == [code]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"last": date(2031, 3, 1)}, "--to: .* before --from"),
+        ({"first": date(2032, 1, 1), "last": None}, "they run from 2031-03-01 to 2031-04-10"),
+        ({"first": date(2031, 3, 1), "last": date(2031, 3, 2)}, "too little history"),
+        ({"first": date(1, 1, 1)}, "--from: expected a year"),
+        ({"last": date(9999, 12, 31)}, "--to: expected a year"),
+        ({"horizon": 0}, "--horizon: expected 1 to 168"),
+        ({"horizon": "P8D"}, "--horizon: expected 1 to 168"),
+        ({"horizon": "PT90M"}, "--horizon: expected 1 to 168"),
+        ({"history": 0}, "--history: expected at least 48"),
+    ],
+)
+def test_bad_settings_name_the_option(forecaster, change, message):
+    with pytest.raises(InputError, match=message):
+        run(forecaster, BERLIN, *data(), replace(WEEK, **change))

@@ -1,0 +1,239 @@
+"""A backtest: replay a model from each local midnight, score it, and say what the scores are worth."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model.align import Prices, align, read_prices
+from model.bundle import Source
+from model.clock import end_of_day, midnights
+from model.duration import format_step, parse_duration
+from model.errors import InputError, Notice
+from model.forecaster import Forecaster
+from model.limits import FIRST_YEAR, LAST_YEAR, MIN_HISTORY
+from model.markets import Market
+from model.series import DAY, HOUR, WEATHER, Floats, Ints, Series
+from model.table import Table
+from training.metrics import Scores, outcomes, score
+
+Dates = NDArray[np.datetime64]
+
+_AFTER_AUCTION = frozenset({"wind", "solar", "renewables"})
+_REASONS = {
+    "no_prices": "there are no prices to score them on",
+    "too_little_history": "too few prices came just before them",
+}
+_LISTED = 5  # runs of skipped days that a warning spells out
+
+
+@dataclass(frozen=True)
+class Settings:
+    first: date
+    last: date | None = None  # included; None: the last day with prices
+    horizon: int | str = "P1D"  # steps, or a duration whose days have 24 hours
+    history: int | None = None  # steps; None: all that the model reads
+
+
+@dataclass(frozen=True)
+class Backtest:
+    model: str
+    table: Table
+    history: int
+    covariates: list[str]  # those with a value on some scored day
+    dates: list[date]  # the local days that were scored
+    origins: Ints
+    forecast: Floats  # (days, horizon, 8)
+    outcome: Floats  # (days, horizon)
+    scores: Scores
+    skipped: dict[str, int]  # days, by reason
+    warnings: list[Notice]
+    notes: list[Notice]
+
+    @property
+    def first_day(self) -> tuple[Floats, Floats]:
+        """The outcome and the forecast over the first 24 hours."""
+        steps = DAY // self.table.step
+        return self.outcome[:, :steps], self.forecast[:, :steps]
+
+
+def run(
+    forecaster: Forecaster,
+    market: Market,
+    prices: Sequence[Series],
+    covariates: Sequence[Series],
+    settings: Settings,
+) -> Backtest:
+    known = _prices_until(market, prices, settings.last)
+    inputs = align(market, prices, covariates, known.model_step)
+    # As in the service, half-hours are forecast as quarter-hours and averaged.
+    table = align(market, prices, covariates, known.step) if known.step == HOUR // 2 else inputs
+    parts = table.step // inputs.step
+    manifest = forecaster.bundle_for(inputs.step, market).manifest
+    horizon = _horizon(settings.horizon, table.step, manifest.horizon // parts)
+    history = _history(settings.history, table.step, manifest.history // parts)
+
+    dates, origins = _days(table, settings.first, settings.last)
+    priced = np.isfinite(outcomes(table, origins, min(horizon, DAY // table.step))).any(axis=1)
+    if not priced.any():
+        raise InputError("--from", f"no prices on these days; they run from {_span(*_priced_days(table))}")
+    forecast = forecaster.replay(inputs, origins[priced], horizon * parts, history * parts)
+    forecast = forecast.reshape(len(forecast), horizon, parts, -1).mean(axis=2)
+    made = ~np.isnan(forecast).all(axis=(1, 2))
+    if not made.any():
+        cause = f"too little history: a day needs {MIN_HISTORY // DAY} days of prices shortly before it"
+        raise InputError("--from", cause)
+    scored = priced.copy()
+    scored[priced] = made
+    skipped = {"no_prices": dates[~priced], "too_little_history": dates[priced & ~scored]}
+
+    origins, forecast = origins[scored], forecast[made]
+    outcome = outcomes(table, origins, horizon)
+    ends = origins + horizon * table.step
+    used = _covariates_used(table, int(origins[0]), int(ends[-1]))
+    return Backtest(
+        model=manifest.id,
+        table=table,
+        history=history,
+        covariates=used,
+        dates=dates[scored].tolist(),
+        origins=origins,
+        forecast=forecast,
+        outcome=outcome,
+        scores=score(table, origins, forecast),
+        skipped={reason: len(days) for reason, days in skipped.items()},
+        warnings=[
+            *_seen_in_training(manifest.trained_on, origins, ends),
+            *_left_out(skipped, outcome),
+            *_change_of_step(known, table.step, int(origins[0])),
+            *table.notices,
+        ],
+        notes=[*_hindsight(manifest.trained_on, int(ends[-1])), *_covariate_notes(used)],
+    )
+
+
+def _prices_until(market: Market, prices: Sequence[Series], last: date | None) -> Prices:
+    """Their step is the one that the market had on day `last`, whatever it changed to later."""
+    known = read_prices(market, prices)
+    if last and _local_date(market, int(known.segments.ends[0])) < last < _local_date(market, known.end):
+        return read_prices(
+            market, prices, end_of_day(market.timezone, int(midnights(market.timezone, last, last)[0]))
+        )
+    return known
+
+
+def _horizon(asked: int | str, step: int, most: int) -> int:
+    text = str(asked)
+    seconds = (
+        int(text) * step if re.fullmatch(r"-?\d{1,9}", text) else parse_duration(text, "--horizon").nominal
+    )
+    if seconds % step or not 0 < seconds <= most * step:
+        raise InputError("--horizon", f"expected 1 to {most} steps of {format_step(step)}, found {text}")
+    return seconds // step
+
+
+def _history(asked: int | None, step: int, most: int) -> int:
+    if asked is not None and asked * step < MIN_HISTORY:
+        raise InputError("--history", f"expected at least {MIN_HISTORY // step} steps, found {asked}")
+    return min(asked or most, most)
+
+
+def _days(table: Table, first: date, last: date | None) -> tuple[Dates, Ints]:
+    for option, day in (("--from", first), ("--to", last)):
+        if day and not FIRST_YEAR <= day.year <= LAST_YEAR:
+            raise InputError(option, f"expected a year from {FIRST_YEAR} to {LAST_YEAR}, found {day.year}")
+    if last and last < first:
+        raise InputError("--to", f"{last} is before --from, {first}")
+    last = last or max(first, _priced_days(table)[1])
+    dates = np.arange(np.datetime64(first), np.datetime64(last) + 1)
+    origins = midnights(table.market.timezone, first, last)
+    # Where midnight falls within a step (India, with prices on the UTC hour), the next one starts the day.
+    return dates, origins + (table.start - origins) % table.step
+
+
+def _priced_days(table: Table) -> tuple[date, date]:
+    first, last = table.start + table.step * np.flatnonzero(np.isfinite(table.prices))[[0, -1]]
+    return _local_date(table.market, int(first)), _local_date(table.market, int(last))
+
+
+def _covariates_used(table: Table, start: int, end: int) -> list[str]:
+    values = table.unfilled(start, 0, (end - start) // table.step).covariates
+    return [name for name, row in zip(table.names, values, strict=True) if np.isfinite(row).any()]
+
+
+def _seen_in_training(sources: Sequence[Source], origins: Ints, ends: Ints) -> Iterator[Notice]:
+    """Any market counts: a file may not name its own, and coupled neighbours often clear at one price."""
+    seen = np.zeros(len(origins), dtype=bool)
+    markets = set()
+    for source in sources:
+        overlap = (origins < source.until.timestamp()) & (ends > source.start.timestamp())
+        if overlap.any():
+            seen |= overlap
+            markets.add(source.market)
+    if markets:
+        until = max(source.until for source in sources).astimezone(UTC)
+        yield Notice(
+            "trained_on_scored_days",
+            f"The model was trained on {seen.sum():,} of the {len(seen):,} days being scored, in "
+            f"{', '.join(sorted(markets))}. If this market is one of those, or is coupled to one, the scores "
+            f"flatter it. Its training data ends at {until:%Y-%m-%d %H:%M} UTC.",
+        )
+
+
+def _hindsight(sources: Sequence[Source], end: int) -> Iterator[Notice]:
+    if any(source.until.timestamp() > end for source in sources):
+        message = "The model was trained on later days than these, so it could not have been run at the time."
+        yield Notice("trained_on_later_days", message)
+
+
+def _left_out(skipped: dict[str, Dates], outcome: Floats) -> Iterator[Notice]:
+    for reason, days in skipped.items():
+        if len(days):
+            runs = np.split(days, np.flatnonzero(np.diff(days).astype(int) > 1) + 1)
+            spans = ", ".join(_span(run[0].item(), run[-1].item()) for run in runs[:_LISTED])
+            more = ", and more" if len(runs) > _LISTED else ""
+            yield Notice(reason, f"Days skipped because {_REASONS[reason]}: {len(days):,} ({spans}{more}).")
+    if missing := np.isnan(outcome).sum():
+        yield Notice(
+            "missing_outcomes", f"Steps left out for want of a price: {missing:,} of {outcome.size:,}."
+        )
+
+
+def _change_of_step(prices: Prices, step: int, start: int) -> Iterator[Notice]:
+    ends = prices.segments.ends
+    coarser = ends[(ends - prices.segments.starts > step) & (ends > start)]
+    if coarser.size:
+        yield Notice(
+            "step_changes",
+            f"Prices up to {_local_date(prices.market, int(coarser[-1]) - 1)} are coarser than the "
+            f"{step // 60} minutes scored, and were held. Backtest the two periods apart.",
+        )
+
+
+def _covariate_notes(names: list[str]) -> Iterator[Notice]:
+    if late := [name for name in names if name in _AFTER_AUCTION]:
+        yield Notice(
+            "after_auction",
+            f"Uses {', '.join(late)}: in Europe such forecasts are due only after the day-ahead auction. "
+            "To score what a bidder knows, leave them out with --covariates.",
+        )
+    if weather := [name for name in names if name in WEATHER]:
+        yield Notice(
+            "weather",
+            f"Uses {', '.join(weather)} as if known over the whole horizon. Unless the files hold "
+            "forecasts as they were issued, the scores are optimistic.",
+        )
+    if others := [name for name in names if name not in _AFTER_AUCTION | WEATHER]:
+        yield Notice("day_ahead", f"Uses {', '.join(others)} as if published a day ahead.")
+
+
+def _local_date(market: Market, time: int) -> date:
+    return datetime.fromtimestamp(time, ZoneInfo(market.timezone)).date()
+
+
+def _span(first: date, last: date) -> str:
+    return str(first) if first == last else f"{first} to {last}"

@@ -1,5 +1,7 @@
 """The service's settings. Each is an option of `spotcast serve` and a SPOTCAST_* variable."""
 
+import os
+import sys
 from typing import Literal
 
 from pydantic import DirectoryPath, Field, ValidationError
@@ -18,6 +20,10 @@ class Settings(BaseSettings):
     workers: int = Field(default=1, ge=1)
     models: DirectoryPath | None = None
     device: Literal["auto", "cuda", "cpu"] = "auto"
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def read_settings(**options: object) -> Settings:

@@ -65,6 +65,9 @@ class Forecaster:
     ) -> None:
         self.bundles = list(bundles)
         self.runtime = Runtime(self.bundles, device, threads, gather)
+        # Freeing one large block raises glibc's thresholds (mallopt(3)). Otherwise it returns the features'
+        # memory to the system after every forecast, and each next one pays hundreds of page faults.
+        np.empty(2**23, np.uint8)
 
     def forecast(self, query: Query) -> Forecast:
         job = self.prepare(query)

@@ -19,9 +19,10 @@ from app.api.request import parse_request
 from app.api.response import to_json
 from app.api.routes import batch, forecast, status
 from app.api.service import Service
-from app.settings import Settings
+from app.settings import Settings, cores
 from model.bundle import MANIFEST, Bundle, bundled, open_bundle
 from model.forecaster import Forecaster
+from model.runtime import CPU
 
 _ROUTERS = (forecast.router, batch.router, status.router)
 
@@ -30,7 +31,9 @@ log = logging.getLogger("spotcast")
 
 def create_app(forecaster: Forecaster | None = None) -> FastAPI:
     """The service, warmed up. By default its settings come from the environment."""
-    forecaster = forecaster or load_forecaster(Settings())
+    settings = Settings()
+    forecaster = forecaster or load_forecaster(settings)
+    service = Service(forecaster, forecaster.runtime.provider == CPU and 2 * settings.workers <= cores())
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -38,7 +41,7 @@ def create_app(forecaster: Forecaster | None = None) -> FastAPI:
         log.info("Serving %s on %s", models, forecaster.runtime.provider)
         gc.freeze()  # a full collection over everything imported would stall a request for tens of ms
         yield
-        forecaster.runtime.close()
+        service.close()
 
     app = FastAPIOffline(
         title="spotcast",
@@ -49,7 +52,7 @@ def create_app(forecaster: Forecaster | None = None) -> FastAPI:
         # Highlighting a week of forecasts freezes the page.
         swagger_ui_parameters={"syntaxHighlight": False},
     )
-    app.state.service = Service(forecaster)
+    app.state.service = service
     for router in _ROUTERS:
         app.include_router(router)
     for kind in errors.REFUSED:

@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from app.api.errors import Refusal
 from app.api.limits import BODY_TIMEOUT, MAX_BATCHES, MAX_BUFFERED, MAX_WAITING, MEGABYTE
+from app.api.spare import SpareCore
 from model.forecaster import Forecaster, Pending
 from model.query import Forecast, Query
 
@@ -39,12 +40,18 @@ class Budget:
 
 
 class Service:
-    def __init__(self, forecaster: Forecaster) -> None:
+    def __init__(self, forecaster: Forecaster, spare_core: bool) -> None:
         self.forecaster = forecaster
+        self.spare = SpareCore(forecaster.bundles) if spare_core else None
         self._singles = Budget(MAX_WAITING, "forecasts")
         self.batches = Budget(MAX_BATCHES, "batches")
         self._buffered = Budget(MAX_BUFFERED, "large requests")
         self._turn = asyncio.Lock()
+
+    def close(self) -> None:
+        self.forecaster.runtime.close()
+        if self.spare:
+            self.spare.close()
 
     async def forecast(self, read: Callable[[], Query]) -> Forecast:
         """Queues one forecast. `read` runs in its turn, so a request that is refused costs no parsing."""

@@ -30,7 +30,7 @@ def serve(
     import uvicorn
     from uvicorn.config import LOGGING_CONFIG
 
-    from app.settings import PREFIX, read_settings
+    from app.settings import PREFIX, cores, read_settings
 
     settings = read_settings(host=host, port=port, workers=workers, models=models, device=device)
     # Workers are new processes, which read their settings from the environment.
@@ -41,8 +41,8 @@ def serve(
 
         # uvicorn's parent process exits with status 0 when its workers cannot start.
         load_forecaster(settings).runtime.close()
-        if settings.workers > (cores := _cores()):
-            print(f"warning: {settings.workers} workers will compete for {cores} cores", file=sys.stderr)
+        if settings.workers > cores():
+            print(f"warning: {settings.workers} workers will compete for {cores()} cores", file=sys.stderr)
 
     loggers = {**LOGGING_CONFIG["loggers"], "spotcast": {"handlers": ["default"], "level": "INFO"}}
     uvicorn.run(
@@ -56,7 +56,3 @@ def serve(
         ws="none",
         timeout_graceful_shutdown=_GRACE,
     )
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

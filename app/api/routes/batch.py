@@ -1,28 +1,30 @@
 """POST /forecast/batch."""
 
-import time
+import asyncio
 from collections import deque
-from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from app.api.errors import REFUSED, ErrorResponse, Refusal, documented
+from app.api.errors import ErrorResponse, documented
 from app.api.example import example
+from app.api.group import Group
 from app.api.limits import MAX_BATCH, MAX_BATCH_BODY
 from app.api.openapi import json_body
-from app.api.request import ForecastRequest, Strict, parse_request
-from app.api.response import ForecastResponse, to_json
+from app.api.request import ForecastRequest, Strict
+from app.api.response import ForecastResponse
 from app.api.service import Service, computed, service_of
+from app.api.spare import SpareCore
 from model.errors import InputError
-from model.forecaster import Job
 
 router = APIRouter(tags=["forecast"])
 
-# One turn takes this many requests, or fewer if reading them is slow. Single forecasts go in between.
-_TURN_REQUESTS = 4
-_TURN_SECONDS = 0.003
+# A group is one turn, and single forecasts go in between, so it should take some ten milliseconds.
+_GROUP = 4
+_GROUP_BYTES = 100_000
+_LARGE = 32  # requests, for a batch to use the spare core
+_SPARE_GROUPS = 6  # sent ahead to it, so that it never waits for this process's turn to end
 # Python's json module writes these for non-finite numbers. They are not JSON, so they are disguised as
 # numbers while the body is split, and then fail only the request that holds them.
 _DISGUISES = {b"NaN": b"9E+90901", b"Infinity": b"9E+90902"}
@@ -42,8 +44,10 @@ class BatchResponse(BaseModel):
     results: list[ForecastResponse | Failure] = Field(description="One for each request, in the same order.")
 
 
-class _Unparsed(msgspec.Struct, forbid_unknown_fields=True):
-    requests: Annotated[list[msgspec.Raw], msgspec.Meta(min_length=1, max_length=MAX_BATCH)]
+# A place for each request, rather than a list, whose length msgspec would check only once it was built.
+_PLACES = [(f"request{place}", msgspec.Raw, msgspec.Raw()) for place in range(MAX_BATCH)]
+_Requests = msgspec.defstruct("Requests", _PLACES, array_like=True, forbid_unknown_fields=True)
+_Unparsed = msgspec.defstruct("Unparsed", [("requests", _Requests)], forbid_unknown_fields=True)
 
 
 @router.post(
@@ -59,54 +63,66 @@ async def forecast_batch(request: Request) -> Response:
     with service.batches.slot():
         async with service.body(request, MAX_BATCH_BODY) as body:
             async with service.turn():
-                waiting = _split(body)
-            results: list[bytes] = []
-            while waiting and not await request.is_disconnected():
-                results += await _take_turn(service, waiting)
+                batch = _Batch(service, request, _split(body))
+            results = await batch.answer()
     return Response(b'{"results":[%b]}' % b",".join(results), media_type="application/json")
 
 
-async def _take_turn(service: Service, waiting: deque[msgspec.Raw]) -> list[bytes]:
-    forecaster = service.forecaster
-    results: list[bytes] = []
-    jobs: dict[int, Job] = {}
-    async with service.turn():
-        deadline = time.perf_counter() + _TURN_SECONDS
-        while waiting and len(results) < _TURN_REQUESTS and time.perf_counter() < deadline:
-            try:
-                jobs[len(results)] = forecaster.prepare(parse_request(bytes(waiting.popleft())))
-                results.append(b"")
-            except REFUSED as error:
-                results.append(_failure(error))
-        pending = forecaster.submit([(job.bundle, job.plan) for job in jobs.values()])
-    await computed(pending)
-    for (place, job), one in zip(jobs.items(), pending, strict=True):
-        try:
-            results[place] = to_json(forecaster.finish(job, one))
-        except REFUSED as error:
-            results[place] = _failure(error)
-    return results
+class _Batch:
+    """Hands its requests, a group at a time, to this process and to the spare core."""
+
+    def __init__(self, service: Service, request: Request, bodies: list[msgspec.Raw]) -> None:
+        self._service, self._request = service, request
+        self._waiting = deque(bodies)
+        self._results = [b""] * len(bodies)
+
+    async def answer(self) -> list[bytes]:
+        spare = self._service.spare if len(self._results) >= _LARGE else None
+        async with asyncio.TaskGroup() as tasks:
+            own = tasks.create_task(self._work(None))
+            if spare:
+                await asyncio.wait([own, spare.start()], return_when=asyncio.FIRST_COMPLETED)
+                for _ in range(_SPARE_GROUPS):
+                    tasks.create_task(self._work(spare))
+        return self._results
+
+    async def _work(self, spare: SpareCore | None) -> None:
+        while not await self._request.is_disconnected() and self._waiting:
+            first = len(self._results) - len(self._waiting)
+            bodies: list[bytes] = []
+            while self._waiting and len(bodies) < _GROUP and sum(map(len, bodies)) < _GROUP_BYTES:
+                bodies.append(bytes(self._waiting.popleft()))
+            results = await spare.answer(bodies) if spare else None
+            if results is None:
+                async with self._service.turn():
+                    group = Group(self._service.forecaster, bodies)
+                await computed(group.pending)
+                results = group.results()
+            self._results[first : first + len(results)] = results
 
 
-def _failure(error: Exception) -> bytes:
-    return b'{"error":%b}' % Refusal.of(error).to_json()
-
-
-def _split(body: bytearray) -> deque[msgspec.Raw]:
+def _split(body: bytearray) -> list[msgspec.Raw]:
     """Finds each request's bytes. Parsing them all at once would hold up every other caller."""
     try:
         try:
-            return deque(msgspec.json.decode(body, type=_Unparsed).requests)
+            return _requests(body)
         except msgspec.ValidationError:
             raise
         except msgspec.DecodeError:
             for word, number in _DISGUISES.items():
                 body = body.replace(word, number)
-            requests = msgspec.json.decode(body, type=_Unparsed).requests
-            return deque(msgspec.Raw(_undisguised(bytes(raw))) for raw in requests)
+            requests = _requests(body)
+            return [msgspec.Raw(_undisguised(bytes(raw))) for raw in requests]
     except (ValueError, RecursionError) as error:
         cause = f'expected {{"requests": [...]}} with 1 to {MAX_BATCH} requests: {str(error)[:100]}'
         raise InputError("requests", cause) from None
+
+
+def _requests(body: bytearray) -> list[msgspec.Raw]:
+    (places,) = msgspec.structs.astuple(msgspec.json.decode(body, type=_Unparsed))
+    if requests := [raw for raw in msgspec.structs.astuple(places) if len(raw)]:
+        return requests
+    raise msgspec.ValidationError("the list is empty")
 
 
 def _undisguised(request: bytes) -> bytes:

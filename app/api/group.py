@@ -1,0 +1,33 @@
+"""A few requests of a batch, answered together, each with a forecast or its own error."""
+
+from collections.abc import Sequence
+
+from app.api.errors import REFUSED, Refusal
+from app.api.request import parse_request
+from app.api.response import to_json
+from model.forecaster import Forecaster, Job
+
+
+class Group:
+    def __init__(self, forecaster: Forecaster, bodies: Sequence[bytes]) -> None:
+        self._forecaster = forecaster
+        self._results = [b""] * len(bodies)
+        self._jobs: dict[int, Job] = {}
+        for place, body in enumerate(bodies):
+            try:
+                self._jobs[place] = forecaster.prepare(parse_request(body))
+            except REFUSED as error:
+                self._fail(place, error)
+        self.pending = forecaster.submit([(job.bundle, job.plan) for job in self._jobs.values()])
+
+    def results(self) -> list[bytes]:
+        """The JSON of each, in order. Blocks until the network has run."""
+        for (place, job), pending in zip(self._jobs.items(), self.pending, strict=True):
+            try:
+                self._results[place] = to_json(self._forecaster.finish(job, pending))
+            except REFUSED as error:
+                self._fail(place, error)
+        return self._results
+
+    def _fail(self, place: int, error: Exception) -> None:
+        self._results[place] = b'{"error":%b}' % Refusal.of(error).to_json()

@@ -178,7 +178,7 @@ def _seen_in_training(sources: Sequence[Source], origins: Ints, ends: Ints) -> I
         until = max(source.until for source in sources).astimezone(UTC)
         yield Notice(
             "trained_on_scored_days",
-            f"The model was trained on {seen.sum():,} of the {len(seen):,} days being scored, in "
+            f"The model was trained on days being scored ({seen.sum():,} of {len(seen):,}), in "
             f"{', '.join(sorted(markets))}. If this market is one of those, or is coupled to one, the scores "
             f"flatter it. Its training data ends at {until:%Y-%m-%d %H:%M} UTC.",
         )

@@ -81,8 +81,8 @@ def title(backtest: Backtest) -> str:
 
 def setting(backtest: Backtest) -> str:
     return (
-        f"{backtest.model} from {len(backtest.dates):,} local midnights, {backtest.forecast.shape[1]} steps "
-        f"of {backtest.table.step // 60} minutes each, on up to {backtest.history:,} steps of history. "
+        f"Model: {backtest.model}. Days: {len(backtest.dates):,}. Horizon: {backtest.forecast.shape[1]} x "
+        f"{backtest.table.step // 60} minutes from midnight. History: up to {backtest.history:,} steps. "
         f"Covariates: {', '.join(backtest.covariates) or 'none'}."
     )
 

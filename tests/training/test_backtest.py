@@ -103,7 +103,7 @@ def test_days_before_a_change_of_step_are_scored_at_their_own(forecaster):
 def test_training_on_a_neighbours_same_days_is_a_warning(market):
     model = trained_on("AT", "2030-01-01T00:00:00Z", "2031-03-28T00:00:00+01:00")
     message = codes(run(model, market, *data(), WEEK).warnings)["trained_on_scored_days"]
-    assert "2 of the 7 days being scored, in AT" in message
+    assert "(2 of 7), in AT" in message
 
 
 def test_training_that_ends_at_the_first_origin_is_no_warning():

@@ -152,6 +152,7 @@ def _tightness(dice: _Dice, grid: dict[str, Floats]) -> Floats:
         dice.between(0.1, 0.4) * dice.drift(dice.between(15, 120), dice.between(0.5, 3))
         + dice.between(0.03, 0.25) * dice.daily(dice.between(0.5, 6))
         + dice.between(0.05, 0.18) * dice.drift(dice.between(1.5, 6))
+        + dice.between(0.02, 0.16) * dice.drift(0.5) * np.exp(0.4 * dice.drift(5))
         + dice.between(0.04, 0.16) * dice.shape(dice.between(0.5, 3), 4)
     )
     habits = (

@@ -1,0 +1,64 @@
+"""Arrays of hours, cut into days that count back and forth from the origin: (..., days, 24)."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from model.series import Floats
+
+
+def flat(days: Floats) -> Floats:
+    return days.reshape(*days.shape[:-2], days.shape[-2] * 24)
+
+
+def day_mean(days: Floats) -> Floats:
+    return days @ _MEAN
+
+
+def slope(days: Floats) -> Floats:
+    """The next hour less the one before. It stays within the day, so no day depends on a later one."""
+    return days @ _SLOPE
+
+
+def bend(days: Floats) -> Floats:
+    """How far each hour lies below its two neighbours."""
+    return days @ _BEND
+
+
+def lag(days: Floats, count: int) -> Floats:
+    """The same hour `count` days before, or on the first day where there is none."""
+    return days.take(np.arange(-count, days.shape[-2] - count), axis=-2, mode="clip")
+
+
+def recent(days: Floats, half_life: float) -> Floats:
+    """The same hour's weighted mean over all earlier days."""
+    return _earlier(days.shape[-2], half_life) @ days
+
+
+def recency(days: int, half_life: float) -> Floats:
+    """A weight for each day, 1 for the last: (days, 1)."""
+    return np.exp2(np.arange(1 - days, 1, dtype=np.float32) / half_life)[:, None]
+
+
+def fill(days: Floats, known: Floats) -> Floats:
+    """Unknown hours take the same hour's mean on nearby days."""
+    if known.all():
+        return days
+    count = np.arange(len(days), dtype=np.float32)
+    near = np.exp2(-abs(count[:, None] - count) / 3) + 1e-3
+    return np.where(known, days, near @ np.where(known, days, 0) / (near @ known + 1e-5))
+
+
+@lru_cache(maxsize=512)
+def _earlier(days: int, half_life: float) -> Floats:
+    age = np.arange(days)[:, None] - np.arange(days)
+    weights = np.where(age > 0, np.exp2(-abs(age) / half_life) + 1e-9, 0)
+    weights[0, 0] = 1
+    return np.asarray(weights / weights.sum(1, keepdims=True), dtype=np.float32)
+
+
+_SAME = np.eye(24, dtype=np.float32)
+_BEFORE, _AFTER = (_SAME.take(np.arange(24) + shift, axis=1, mode="clip") for shift in (-1, 1))
+_MEAN = np.full((24, 24), 1 / 24, dtype=np.float32)
+_SLOPE = _AFTER - _BEFORE
+_BEND = _AFTER + _BEFORE - 2 * _SAME

@@ -21,7 +21,7 @@ MarketOption = Annotated[
     str | None,
     typer.Option(
         "--market",
-        help="A preset such as DE-LU: gives the clock and holidays, and picks its prices among several zones.",
+        help="A preset such as DE-LU: gives the clock and holidays, and picks among zones' prices.",
         rich_help_panel=_PANEL,
     ),
 ]
@@ -74,30 +74,11 @@ ModelOption = Annotated[
 ]
 
 
-def read(
-    paths: Sequence[Path],
-    *,
-    market: str | None = None,
-    timezone: str | None = None,
-    country: str | None = None,
-    covariates: str | None = None,
-    price_column: str | None = None,
-    date_order: str | None = None,
-    stamps: str | None = None,
-) -> "Reading":
+def read(paths: Sequence[Path], *, for_forecast: bool = True, **options: str | None) -> "Reading":
     """Reads the files and says on standard error what was understood."""
     from app.files import read_files
 
-    reading = read_files(
-        paths,
-        market=market,
-        timezone=timezone,
-        country=country,
-        covariates=covariates,
-        price_column=price_column,
-        date_order=date_order,
-        stamps=stamps,
-    )
+    reading = read_files(paths, for_forecast=for_forecast, **options)
     for note in reading.notes:
         typer.echo(note, err=True)
     return reading

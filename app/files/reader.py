@@ -1,17 +1,23 @@
-"""From files to the series that alignment takes."""
+"""From files to the series that alignment takes: tables, their times, their series, and a choice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
+import numpy as np
 
-from model.clock import to_utc
+from app.files import conventions, limits, vocabulary
+from app.files.candidates import Candidate, find_candidates
+from app.files.choice import choose_covariates, choose_prices
+from app.files.formats import load_sheets
+from app.files.notes import describe
+from app.files.settings import check_settings
+from app.files.timing import read_timing, settle_edge
+from app.files.words import bare, listing, tidy
 from model.errors import InputError
-from model.markets import Market, find_market
-from model.series import Series
+from model.markets import Market
+from model.series import HOUR, INSTANTS, Series, Stamps
 
 
 @dataclass(frozen=True)
@@ -19,35 +25,116 @@ class Reading:
     market: Market
     prices: list[Series]
     covariates: list[Series]
-    notes: list[str]
+    notes: list[str]  # what was understood, a line each
+    unit: str | None  # of the prices, where the files state it
 
 
-def read_files(
-    paths: Sequence[Path],
-    *,
-    market: str | None = None,
-    timezone: str | None = None,
-    country: str | None = None,
-    covariates: str | None = None,
-    price_column: str | None = None,
-    date_order: str | None = None,
-    stamps: str | None = None,
+def read_files(paths: Sequence[Path], *, for_forecast: bool = True, **options: str | None) -> Reading:
+    """`options` are those of `check_settings`, as typed. Unless `for_forecast`, covariates alone will do."""
+    return read_contents(
+        ((str(path), _contents(Path(path))) for path in paths), for_forecast=for_forecast, **options
+    )
+
+
+def read_contents(
+    files: Iterable[tuple[str, bytes]], *, for_forecast: bool = True, **options: str | None
 ) -> Reading:
-    reading = Reading(find_market(market, timezone, country), [], [], [])
-    wanted = None if covariates is None else set(covariates.split(",")) - {"", "none"}
-    for path in paths:
-        parquet = Path(path).suffix == ".parquet"
-        table = pyarrow.parquet.ParquetFile(path).read() if parquet else pyarrow.csv.read_csv(path)
-        zone = table["time"].type.tz
-        times = table["time"].cast(pa.timestamp("s", zone)).cast(pa.int64()).to_numpy()
-        if zone is None:
-            times = to_utc(reading.market.timezone, times, str(path))
-        for name in table.drop_columns("time").column_names:
-            series = Series(name, times, table[name].cast(pa.float64()).to_numpy(), str(path), stamps="start")
-            if name == (price_column or "price"):
-                reading.prices.append(Series("price", times, series.values, str(path), stamps="start"))
-            elif wanted is None or name in wanted:
-                reading.covariates.append(series)
-    if missing := (wanted or set()) - {series.name for series in reading.covariates}:
-        raise InputError("--covariates", f"no column is named {', '.join(sorted(missing))}")
-    return reading
+    """The same for files in memory, as (name, contents). A name serves only in messages."""
+    settings = check_settings(**options)
+    tables, size, cells = [], 0, 0
+    for count, (name, contents) in enumerate(files, 1):
+        name, size = tidy(name[-limits.MAX_TEXT :]), size + len(contents)
+        limits.check(name, count, limits.MAX_FILES, "files")
+        limits.check(name, size, limits.MAX_BYTES, "bytes")
+        for sheet in load_sheets(name, contents, settings.market.timezone):
+            cells += len(sheet.lines) * len(sheet.columns)
+            limits.check(name, cells, limits.MAX_CELLS, "cells")
+            tables.append(find_candidates(*read_timing(conventions.current_rows(sheet), settings)))
+            if not tables[-1]:
+                raise InputError(sheet.source, "it has times, but no column of numbers")
+    if not tables:
+        raise InputError("files", "none was given")
+
+    chosen = choose_prices(tables, settings)
+    covariates = choose_covariates(tables, chosen, settings)
+    if not chosen and (for_forecast or not covariates):
+        labels = listing([candidate.label for table in tables for candidate in table])
+        cause = f"found no electricity price among {labels}. Add a file of prices, or give --price-column"
+        raise InputError(tables[0][0].sheet.source, cause)
+    priced = {id(candidate.sheet) for candidate in chosen}
+    used = {
+        c: _series(c, name, id(c.sheet) in priced)
+        for c, name in (dict.fromkeys(chosen, "price") | covariates).items()
+    }
+    _check_one_price({candidate: used[candidate] for candidate in chosen})
+
+    notes = [line for table in tables for line in describe(table, used, settings.market.timezone)]
+    if not settings.has_clock and for_forecast:
+        notes.append(
+            "No market was given, so days and hours follow UTC and there are no holidays. "
+            "--market, or --timezone and --country, gives a better forecast."
+        )
+    return Reading(
+        settings.market, [used[c] for c in chosen], [used[c] for c in covariates], notes, _unit(chosen)
+    )
+
+
+def _contents(path: Path) -> bytes:
+    try:
+        limits.check(tidy(str(path)), path.stat().st_size, limits.MAX_BYTES, "bytes")
+        with path.open("rb") as file:
+            return file.read(limits.MAX_BYTES + 1)  # a pipe has no size
+    except OSError as error:
+        raise InputError(tidy(str(path)), error.strerror or "cannot be read") from error
+
+
+def _series(candidate: Candidate, name: str, beside_prices: bool) -> Series:
+    timing = (
+        settle_edge(candidate.timing) if beside_prices or candidate.timing.step < HOUR else candidate.timing
+    )
+    values = candidate.values()
+    rows, times = timing.utc(candidate.rows, ~np.isnan(values))
+    values = values[candidate.rows.searchsorted(rows)]
+    if name != "price":
+        factor, shift = vocabulary.conversion(candidate.column.header)
+        values = values * factor + shift
+    present = ~np.isnan(values)
+    if (
+        present.sum() > 1
+        and not present.all()
+        and np.diff(np.unique(times[present])).min(initial=HOUR * 24) > timing.step
+    ):
+        times, values = times[present], values[present]  # a coarser series, with empty cells between
+    stamps = _weather_stamps(candidate, name, beside_prices) or timing.stamps or "start"
+    return Series(name, times, values, candidate.sheet.source, stamps=stamps)
+
+
+def _weather_stamps(candidate: Candidate, name: str, beside_prices: bool) -> Stamps | None:
+    """Plain tables hold means over intervals. Open-Meteo's, and coarse weather, hold readings."""
+    own_names = any(
+        bare(c.header) in ("temperature 2m", "shortwave radiation") for c in candidate.sheet.columns
+    )
+    if name != "price" and (conventions.is_open_meteo(candidate.sheet) or (own_names and not beside_prices)):
+        if candidate.timing.step > 6 * HOUR:
+            return "start"  # daily totals and means
+        return "end" if vocabulary.TRAILING.search(bare(candidate.column.header)) else "instant"
+    coarse = HOUR < candidate.timing.step <= 6 * HOUR and candidate.timing.stamps is None
+    return "instant" if coarse and name in INSTANTS else None
+
+
+def _check_one_price(prices: dict[Candidate, Series]) -> None:
+    """Tables that name their prices differently must agree where they overlap, whatever their steps."""
+    labelled = {(c.label, c.tags): (c, series) for c, series in prices.items()}
+    for (one, a), (other, b) in combinations(list(labelled.values())[:20], 2):
+        _, here, there = np.intersect1d(a.times, b.times, return_indices=True)
+        if a.stamps == b.stamps and (np.abs(a.values[here] - b.values[there]) > 0.011).any():
+            cause = f'"{one.label}" and "{other.label}" of {other.sheet.source} are different prices'
+            raise InputError(one.sheet.source, f"{cause} for the same times. Choose with --price-column")
+
+
+def _unit(prices: list[Candidate]) -> str | None:
+    units = {unit: c for c in prices for name in c.names if (unit := vocabulary.price_unit(name))}
+    if len(units) > 1:
+        sources = ", ".join(f"{unit} in {candidate.sheet.source}" for unit, candidate in units.items())
+        raise InputError("files", f"the prices are in different units: {sources}")
+    return next(iter(units), None)

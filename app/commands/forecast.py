@@ -1,0 +1,85 @@
+"""`spotcast forecast`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.commands import options
+
+if TYPE_CHECKING:
+    from model.query import Forecast
+
+_SUFFIXES = [".csv", ".json", ".png", ".svg", ".pdf"]
+
+
+def forecast(
+    files: options.Files,
+    horizon: Annotated[str, typer.Option(help="Steps, or a duration such as P1D or PT36H.")] = "24",
+    origin: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME",
+            help="Where to start, such as 2025-03-29 or 2025-03-29T13:00, on the market's clock unless it "
+            "has an offset. By default, after the last price.",
+        ),
+    ] = None,
+    model: options.ModelOption = None,
+    json: Annotated[bool, typer.Option("--json", help="Print the API's response.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help=f"Also save it: {', '.join(_SUFFIXES)}.")
+    ] = None,
+    market: options.MarketOption = None,
+    timezone: options.TimezoneOption = None,
+    country: options.CountryOption = None,
+    covariates: options.CovariatesOption = None,
+    price_column: options.PriceOption = None,
+    date_order: options.DateOrderOption = None,
+    stamps: options.StampsOption = None,
+) -> None:
+    """Forecast from files, with no server."""
+    from app.api.times import parse_time
+    from app.output.saving import check_target, save
+    from model.bundle import bundled, open_bundle
+    from model.forecaster import Forecaster
+    from model.query import Query
+
+    if out:
+        check_target(out, files, _SUFFIXES)
+    reading = options.read(
+        files,
+        market=market,
+        timezone=timezone,
+        country=country,
+        covariates=covariates,
+        price_column=price_column,
+        date_order=date_order,
+        stamps=stamps,
+    )
+    start = None if origin is None else parse_time(origin, reading.market.timezone, "--origin")
+    query = Query(reading.market, reading.prices, reading.covariates, horizon, start, unit=reading.unit)
+    result = Forecaster([open_bundle(model)] if model else bundled()).forecast(query)
+    if out:
+        save(out, _render(result, out.suffix.lower()[1:]))
+    if json:
+        typer.echo(_render(result, "json"))
+    else:
+        from app.output.terminal import print_forecast
+
+        print_forecast(result)
+    for warning in result.warnings:
+        typer.echo(f"warning: {warning.message}", err=True)
+
+
+def _render(result: "Forecast", kind: str) -> bytes:
+    if kind == "json":
+        from app.api.response import to_json
+
+        return to_json(result)
+    if kind == "csv":
+        from app.output.tables import forecast_csv
+
+        return forecast_csv(result)
+    from app.output.picture import forecast_picture
+
+    return forecast_picture(result, kind)

@@ -1,0 +1,22 @@
+"""What was read, on one grid at the files' own step."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from app.files.reader import Reading
+from model.align import align
+from model.series import HOUR, Series
+from model.table import Table
+
+
+def to_table(reading: Reading) -> Table:
+    if reading.prices:
+        return align(reading.market, reading.prices, reading.covariates)
+    # The grid comes from prices, so weather on its own is given stand-ins.
+    times = np.unique(np.concatenate([series.times for series in reading.covariates]))
+    step = max(int(np.gcd.reduce(np.diff(times), initial=HOUR)), 60)
+    first = times[:1] - step * all(series.stamps == "end" for series in reading.covariates)
+    stand_in = Series("price", first, np.zeros(1), reading.covariates[0].field, step)
+    table = align(reading.market, [stand_in], reading.covariates)
+    return replace(table, prices=np.full_like(table.prices, np.nan))

@@ -1,0 +1,49 @@
+"""One loader a format, chosen by a file's first bytes. Each imports its library only when it is needed."""
+
+import re
+
+from app.files.sheet import Sheet
+from model.errors import InputError
+
+_REFUSED = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook; save it as xlsx or CSV",
+    b"\x1f\x8b": "compressed; unpack it first",
+    b"%PDF": "a PDF; export the table as CSV or xlsx",
+}
+
+
+def load_sheets(source: str, contents: bytes, timezone: str) -> list[Sheet]:
+    for magic, kind in _REFUSED.items():
+        if contents.startswith(magic):
+            raise InputError(source, f"it is {kind}")
+    if contents.startswith(b"PAR1"):
+        from app.files.formats.parquet import load_parquet
+
+        return [load_parquet(source, contents)]
+    if contents.startswith(b"PK\x03\x04"):
+        from app.files.formats.workbook import load_workbook
+
+        return load_workbook(source, contents)
+
+    text = _decode(contents, timezone)
+    if re.match(r"\s*<", text):
+        from app.files.formats.entsoe import load_entsoe
+
+        return [load_entsoe(source, text)]
+    if re.match(r"\s*(\{|\[\s*[\[{\]])", text):
+        from app.files.formats.json_tables import load_json
+
+        return load_json(source, text)
+    from app.files.formats.delimited import load_delimited
+
+    return [load_delimited(source, text)]
+
+
+def _decode(contents: bytes, timezone: str) -> str:
+    import chardet
+
+    # Shift JIS is easily mistaken for German, so only Japanese markets are offered it.
+    encodings = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932" if timezone == "Asia/Tokyo" else "gb18030"]
+    return contents.decode(
+        chardet.detect(contents, include_encodings=encodings)["encoding"] or "utf-8", "replace"
+    )

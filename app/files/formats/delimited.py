@@ -1,0 +1,39 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+import re
+
+from app.files import limits
+from app.files.layout import find_table
+from app.files.sheet import Sheet
+from model.errors import InputError
+
+
+def load_delimited(source: str, text: str) -> Sheet:
+    if "\0" in text:
+        raise InputError(source, "it is not CSV, TSV, xlsx, Parquet, JSON or XML")
+    separator = _separator(text)
+    lines = max(text.count("\n"), text.count("\r"))
+    limits.check(source, text.count(separator) + lines, limits.MAX_CELLS, "cells")
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    try:
+        rows = list(reader)
+    except csv.Error as error:
+        raise InputError(source, f"line {reader.line_num}: {error}. Is a quote left open?") from error
+    if reader.line_num > len(rows):  # some cell runs over several lines
+        for line, row in enumerate(rows, 1):
+            if any(re.search(rf"\n.*\d\"?[{separator}]", cell) for cell in row):
+                raise InputError(source, f"line {line}: a quote is left open, and swallows the rows below")
+    return find_table(source, rows, decimal="," if separator == ";" else ".")
+
+
+def _separator(text: str) -> str:
+    """Commas also stand in numbers and dates, so a tab or semicolon in most rows of data beats them."""
+    lines = [
+        re.sub(r'"[^"]*"', "", line) for line in text[:100_000].splitlines()[:200] if re.search(r"\d", line)
+    ]
+    counts = {mark: sum(mark in line for line in lines) for mark in "\t;,|"}
+    return next(
+        (mark for mark in "\t;" if 2 * counts[mark] > len(lines)), max(counts, key=counts.__getitem__)
+    )

@@ -1,0 +1,15 @@
+"""What the file readers accept in one call. docs/files.md states these."""
+
+from model.errors import InputError
+
+MAX_BYTES = 100_000_000  # of all files together; also of one workbook or Parquet file once unpacked
+MAX_CELLS = 10_000_000
+MAX_COLUMNS = 5_000
+MAX_FILES = 1_000
+MAX_SERIES = 20_000  # columns times nodes, in one table
+MAX_TEXT = 200  # characters of a name or a cell that are kept
+
+
+def check(source: str, found: int, limit: int, what: str) -> None:
+    if found > limit:
+        raise InputError(source, f"too large: {found:,} {what} or more, and the limit is {limit:,}")

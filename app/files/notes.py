@@ -1,0 +1,53 @@
+"""What was understood of each table, in words."""
+
+import numpy as np
+
+from app.files.candidates import Candidate
+from app.files.words import listing
+from model.clock import show
+from model.duration import format_step
+from model.series import Series
+from model.steps import infer_steps
+
+_MARKS = {"start": "interval starts", "end": "interval ends", "instant": "instants", None: "interval starts"}
+
+
+def describe(table: list[Candidate], used: dict[Candidate, Series], timezone: str) -> list[str]:
+    own = {candidate: used[candidate] for candidate in table if candidate in used}
+    lines = [f"{table[0].sheet.source}:"]
+    if own:
+        main = min(own.values(), key=lambda series: series.name != "price")
+        timing = table[0].timing
+        lines.append(f"  time: {timing.label}, read in {timing.clock}, as {_MARKS[main.stamps]}")
+        lines.append(f"  step: {_coverage(main, timezone)}")
+        prices = [f'"{c.label}"' for c, series in own.items() if series.name == "price"]
+        covariates = [_covariate(c, series, main) for c, series in own.items() if series.name != "price"]
+        lines.append(f"  price: {', '.join(prices) or 'none'}")
+        lines.append(f"  covariates: {', '.join(covariates) or 'none'}")
+    if unused := [candidate.label for candidate in table if candidate not in used]:
+        lines.append(f"  not used: {listing(unused, 4)} (see --covariates)")
+    return lines
+
+
+def _covariate(candidate: Candidate, series: Series, main: Series) -> str:
+    remarks = [f'"{candidate.label}"'] if candidate.label != series.name else []
+    remarks += [_MARKS[series.stamps]] if series.stamps != main.stamps else []
+    return series.name + (f" ({', '.join(remarks)})" if remarks else "")
+
+
+def _coverage(series: Series, timezone: str) -> str:
+    stamps = np.unique(series.times)
+    times = np.unique(series.times[~np.isnan(series.values)])
+    if len(times) < 2:
+        return f"{len(times)} values"
+    steps = infer_steps(stamps, 0)[stamps.searchsorted(times)]
+    missing = np.diff(times) // np.maximum(steps[:-1], 1) - 1
+    gaps = "no gaps"
+    if count := np.count_nonzero(missing > 0):
+        longest = missing.argmax()
+        gaps = (
+            f"gaps: {count}, the longest of {missing[longest]} steps after {show(timezone, times[longest])}"
+        )
+    lengths = " then ".join(map(format_step, list(dict.fromkeys(steps.tolist()))[:3]))
+    span = f"from {show(timezone, times[0])} to {show(timezone, times[-1])}"
+    return f"{lengths}, {len(times):,} values {span}; {gaps}"

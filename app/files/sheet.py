@@ -1,0 +1,65 @@
+"""A table of named columns: what every format is read into."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model.errors import InputError
+from model.series import Ints
+
+Bools = NDArray[np.bool_]
+Rows = list[list[str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    header: str
+    cells: NDArray[Any]  # text as objects; float64 or datetime64[s] where the format has types
+    utc: bool = False  # for datetime64: not wall-clock time
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.cells.dtype == object)
+
+    def texts(self) -> list[str]:
+        if self.is_text:
+            return list(self.cells)
+        return [cell_text(cell) for cell in self.cells.tolist()]
+
+    def factorize(self) -> tuple[list[str], Ints]:
+        """The distinct texts, and each row's place among them."""
+        return factorize(self.texts())
+
+
+@dataclass(frozen=True)
+class Sheet:
+    source: str  # the file's name, for messages
+    columns: list[Column]
+    lines: Ints  # where each row stands in the file
+    preamble: tuple[tuple[str, ...], ...] = ()  # the rows above the header
+    title: str = ""  # a worksheet's name
+    decimal: str = "."  # the decimal mark that goes with the file's separator
+
+    def take(self, rows: Bools | Ints) -> "Sheet":
+        columns = [replace(column, cells=column.cells[rows]) for column in self.columns]
+        return replace(self, columns=columns, lines=self.lines[rows])
+
+    def error(self, row: int | np.integer, cause: str) -> InputError:
+        return InputError(self.source, f"line {self.lines[row]}: {cause}")
+
+
+def factorize(texts: list[str]) -> tuple[list[str], Ints]:
+    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    return list(places), np.fromiter(map(places.__getitem__, texts), np.int64, len(texts))
+
+
+def cell_text(value: object) -> str:
+    """A typed value as text that reads back one way only."""
+    if value is None or value != value:
+        return ""
+    if isinstance(value, float):
+        text = repr(value).removesuffix(".0")
+        return text + "0" if text[-4:-3] == "." else text  # 1.234 could be read as a thousand and more
+    return str(value)

@@ -1,0 +1,49 @@
+"""The clock that a file names for itself: in a cell, in a header or above the table."""
+
+import re
+
+from app.files.words import words
+from model.series import HOUR
+
+Zone = str | int  # an IANA name, or seconds ahead of UTC all year
+
+_HOURS = {
+    "z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "mez": 1, "mesz": 2,
+    "eet": 2, "eest": 3, "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8,
+    "pdt": -7, "jst": 9, "aest": 10, "aedt": 11,
+}  # fmt: skip
+# Over a whole column, European publishers write CET for the clock that changes; EST and AEST stay fixed.
+_WHOLE_COLUMN: dict[str, Zone] = {
+    "cet": "Europe/Brussels", "cest": "Europe/Brussels", "mez": "Europe/Brussels", "eet": "Europe/Athens",
+    "wet": "Europe/Lisbon", "bst": "Europe/London", "ept": "America/New_York", "edt": "America/New_York",
+    "cpt": "America/Chicago", "cdt": "America/Chicago", "ppt": "America/Los_Angeles",
+    "pdt": "America/Los_Angeles", "est": -5 * HOUR, "aest": 10 * HOUR, "jst": 9 * HOUR, "utc": 0, "gmt": 0,
+}  # fmt: skip
+_OFFSET = re.compile(r"(?:utc|gmt)? ?([-+])(0?\d|1[0-4])(?::?([0-5]\d))?")
+_IANA = re.compile(r"\b(?:Europe|America|Asia|Australia|Africa|Pacific)/[A-Za-z_/]+")
+
+
+def named_offset(text: str, timezone: str) -> int | None:
+    """Seconds ahead of UTC, from the suffix of one stamp: `Z`, `+01:00` or `(CEST)`."""
+    text = text.strip("() ").lower()
+    if match := _OFFSET.fullmatch(text):
+        return int(match[1] + "1") * (int(match[2]) * HOUR + int(match[3] or 0) * 60)
+    if text == "cst" and not timezone.startswith(("America", "US")):
+        return 8 * HOUR if timezone.startswith("Asia") else None  # Chicago's or China's
+    return _HOURS[text] * HOUR if text in _HOURS else None
+
+
+def named_zone(text: str) -> Zone | None:
+    """The clock of a whole column, from its header or a remark."""
+    if match := _IANA.search(text):
+        return match[0]
+    if match := re.search(r"(?i)(utc|gmt) ?[-+]\d[\d:]*", text):
+        return named_offset(match[0], "UTC")
+    found = words(text).split()
+    return next((zone for name, zone in _WHOLE_COLUMN.items() if name in found), None)
+
+
+def show_zone(zone: Zone) -> str:
+    if isinstance(zone, str):
+        return zone
+    return f"UTC{zone / HOUR:+g} all year" if zone else "UTC"

@@ -1,0 +1,69 @@
+"""What columns are called. Patterns apply to `words(...)` of a name, unless they are units."""
+
+import re
+
+PRICE = re.compile(
+    r"price|preis|prix|precio|preço|prezz|prijs|pris\b|\b(cena|hinta|lmp|lbmp|rrp|spp|pun|mcp|smp|hoep|prc)\b"
+    r"|\b(mcc|mlc|mce|auction|elspot)\b|价|プライス|価格"
+)
+# Prices that are not the one to forecast, unless the user says so.
+OTHER_PRICE = re.compile(
+    r"congest|\bloss|component|system energy|energy price (da|rt)\b|\b(mcc|mlc|mce|mghg|cong|ene|ghg)\b"
+    r"|\b(gas|coal|oil|brent|ttf|eua|co2|carbon|lag\d*|lagged|forecast|predicted|neighbours|anrainer)\b"
+    r"|阻塞|网损|预测"
+)
+FORECAST = re.compile(r"forecast|prognos|prévision|prevision|predict|day ahead|\bfcst?\b|预测|日前|予測")
+OUTTURN = re.compile(
+    r"actual|outturn|reali[sz]|observed|measured|metered|real time|intraday|current|实际|实时|実績"
+)
+PLACE = re.compile(
+    r"node|zone|area|region|location|settlement ?point|\b(hub|bus|name|ptid|country|market|sequence)\b"
+    r"|节点|地区"
+)
+GENERIC = re.compile(r"values?|mw|amount|wert|valor|y|数值|column \d+")
+
+KNOWN = {
+    "load": r"(total |system )?(load|demand)|consumption|last|负荷|(统调|系统)负荷",
+    "wind": r"wind( power| generation)?|风电",
+    "solar": r"(generation )?(solar|pv)( power| generation)?|光伏",
+    "temperature": r"(air )?temp(erature?)?( 2 ?m)?|t2m|温度|气温",
+    "humidity": r"(relative ?)?humidity( 2 ?m)?|湿度",
+    "wind_speed": r"wind ?speed( 100 ?m)?|风速",
+    "cloud_cover": r"cloud ?cover|云量",
+    "radiation": r"(shortwave |solar )?radiation|ghi|辐照度",
+    "precipitation": r"precipitation|降水量?",
+    "generation": r"generation",
+    "renewables": r"renewables",
+    "zonal_load": r"zonal load",
+}
+# Weather at another height or place, such as wind_speed_10m or temperature_berlin.
+MORE_WEATHER = re.compile(r"(temperature|humidity|wind ?speed|radiation) \w.*")
+# Open-Meteo's means, totals and peaks over the interval that ends at the stamp. Its others are instants.
+TRAILING = re.compile(r"radiation|irradiance|precipitation|rain|showers|snowfall|gusts|duration|evapo")
+
+_SYMBOLS = {"€": "EUR", "£": "GBP", "元": "CNY", "円": "JPY", "RMB": "CNY"}
+CURRENCIES = "eur|usd|gbp|aud|cad|nzd|cny|rmb|jpy|chf|dkk|nok|sek|pln|czk|huf|ron|bgn"
+MONEY = re.compile(rf"(?i)[€$£¥円]|元/|(?<![a-z])({CURRENCIES})(?![a-z])|/ ?[mk]wh")
+_PRICE_UNIT = re.compile(
+    rf"(?i)([€$£¥元円]|(?<![a-z])(?:{CURRENCIES}|ct|øre|öre|p))[ _]?(?:/|per|_)[ _]?([mk])wh"
+)
+_UNIT = re.compile(r"(?i)[\[(]?([kmg]wh?|%|°?[cf]|m/s|km/h|w/m2|mm|utc|\S+ ?/ ?[mk]wh)[\])]?")
+# To the units of the shared tables, as (factor, shift).
+_CONVERSIONS = {"km/h": (1 / 3.6, 0), "mph": (0.44704, 0), "mp/h": (0.44704, 0), "kn": (1852 / 3600, 0),
+                "°f": (5 / 9, -160 / 9), "gw": (1000, 0), "kw": (0.001, 0)}  # fmt: skip
+
+
+def is_unit(text: str) -> bool:
+    return _UNIT.fullmatch(text) is not None
+
+
+def price_unit(text: str) -> str | None:
+    if not (match := _PRICE_UNIT.search(text)):
+        return None
+    money = match[1].upper() if len(match[1]) == 3 and match[1].isascii() else match[1]
+    return f"{_SYMBOLS.get(money, money)}/{'M' if match[2] in 'mM' else 'k'}Wh"
+
+
+def conversion(header: str) -> tuple[float, float]:
+    units = re.findall(r"[\[(]([^\[\]()]*)[\])]", header.lower())
+    return next((_CONVERSIONS[unit] for unit in units if unit in _CONVERSIONS), (1, 0))

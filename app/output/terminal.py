@@ -1,0 +1,46 @@
+"""A forecast as a table and a small chart."""
+
+import numpy as np
+import plotext
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from app.output.tables import MEDIAN
+from model.clock import isoformat
+from model.features import QUANTILES
+from model.query import Forecast
+
+_LOW, _HIGH = QUANTILES.index(0.1), QUANTILES.index(0.9)
+
+
+def print_forecast(forecast: Forecast) -> None:
+    console = Console(highlight=False)
+    starts = [start.replace("T", " ") for start in isoformat(forecast.market.timezone, forecast.edges[:-1])]
+    place = forecast.market.name or forecast.market.timezone
+    console.print(Text(", ".join(filter(None, [place, forecast.unit, forecast.model])), style="bold"))
+
+    table = Table("start", box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in ("price", "mean", "10%", "90%"):
+        table.add_column(name, justify="right", overflow="fold")
+    size = float(np.abs(forecast.values[:, MEDIAN]).mean()) or 1
+    decimals = int(np.clip(3 - np.floor(np.log10(size)), 2, 9))  # prices per kWh need more
+    for start, row in zip(starts, forecast.values[:, [MEDIAN, -1, _LOW, _HIGH]], strict=True):
+        table.add_row(start[:16] + start[19:], *(f"{value:.{decimals}f}" for value in row))
+    console.print(table)
+    if len(starts) > 1 and not console.options.ascii_only:
+        console.print(Text.from_ansi(_chart(forecast, starts, min(console.width, 100))), no_wrap=True)
+
+
+def _chart(forecast: Forecast, starts: list[str], width: int) -> str:
+    figure = plotext.figure
+    figure.clear()
+    figure.theme("colorless")
+    figure.plot_size(width, 16)
+    figure.title("median, and the 10% to 90% band in dots")
+    for column, marker in ((_LOW, "·"), (_HIGH, "·"), (MEDIAN, "hd")):
+        figure.draw(figure.signal(forecast.values[:, column].tolist(), marker=marker).lines())
+    ticks = range(0, len(starts), max(len(starts) // 4, 1))
+    figure.ruler("x").ticks([at + 1 for at in ticks], [starts[at][5:16] for at in ticks])
+    return str(figure.build().string())

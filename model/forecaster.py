@@ -183,7 +183,6 @@ def _checked_origin(prices: Prices, origin: int, step: int) -> int:
 
 def _length(query: Query, origin: int, step: int, limit: int) -> int:
     """The horizon in seconds."""
-    advice = ""
     if isinstance(query.horizon, int) or (query.horizon.isdecimal() and len(query.horizon) < 10):
         length = int(query.horizon) * step
     else:
@@ -193,11 +192,9 @@ def _length(query: Query, origin: int, step: int, limit: int) -> int:
             length += int(add_days(query.market.timezone, np.array([origin]), duration.days)[0]) - origin
         if length % step:
             raise InputError("horizon", f"{query.horizon} is not a whole number of {format_step(step)} steps")
-        if duration.nominal <= limit < length:
-            advice = f", because the clock goes back within {query.horizon}. Ask for PT{limit // HOUR}H"
     if not 0 < length <= limit:
         expected = f"1 to {limit // step} steps of {format_step(step)} ({limit / DAY:.3g} days)"
-        raise InputError("horizon", f"expected {expected}, found {length // step}{advice}")
+        raise InputError("horizon", f"expected {expected}, found {length // step}")
     return length
 
 

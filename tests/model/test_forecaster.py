@@ -109,6 +109,7 @@ def test_trailing_nulls_do_not_move_the_start_and_an_old_feed_is_stale(forecaste
         ("2025-10-26T00:00+02:00", HOUR, "PT24H", 24),
         ("2025-03-30T00:00+01:00", QUARTER, "P1D", 92),
         ("2025-03-27T13:00+01:00", HOUR, "P7D", 167),
+        ("2025-10-24T00:00+02:00", HOUR, "P7D", 169),
         ("2025-06-02T13:45+02:00", QUARTER, "P1W", 672),
         ("2025-06-02T13:45+02:00", QUARTER, 1, 1),
     ],
@@ -121,15 +122,6 @@ def test_the_smallest_graph_that_fits_is_used(forecaster):
     sizes = sorted({graph.horizon for graph in forecaster.bundle_for(HOUR).manifest.graphs})
     assert [forecaster.prepare(query(horizon=size)).plan.horizon for size in sizes] == sizes
     assert forecaster.prepare(query(horizon=sizes[0] + 1)).plan.horizon == sizes[1]
-
-
-def test_a_week_of_169_hours_is_answered_in_full_or_refused(forecaster):
-    week = query(at("2025-10-24T00:00+02:00"), horizon="P7D")
-    if forecaster.bundle_for(HOUR).manifest.horizon > 168:
-        assert len(forecaster.forecast(week).values) == 169
-    else:
-        with pytest.raises(InputError, match=r"clock goes back within P7D\. Ask for PT168H"):
-            forecaster.forecast(week)
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ router = APIRouter(tags=["forecast"])
 # A group is one turn, and single forecasts go in between, so it should take some ten milliseconds.
 _GROUP = 4
 _GROUP_BYTES = 100_000
+_LOOP_PASSES = 8  # between turns: a new caller needs several to be accepted, read and queued
 _LARGE = 32  # requests, for a batch to use the spare core
 _SPARE_GROUPS = 6  # sent ahead to it, so that it never waits for this process's turn to end
 # Python's json module writes these for non-finite numbers. They are not JSON, so they are disguised as
@@ -98,6 +99,8 @@ class _Batch:
                     group = Group(self._service.forecaster, bodies)
                 await computed(group.pending)
                 results = group.results()
+                for _ in range(_LOOP_PASSES):
+                    await asyncio.sleep(0)
             self._results[first : first + len(results)] = results
 
 

@@ -31,8 +31,8 @@ class Block(nn.Module):
         query, key, value = self.attend(tokens).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         scores = query * (WIDTH // HEADS) ** -0.5 @ key.mT + mask  # (batch, heads, history, history)
         tokens = tokens + self.merge((scores.softmax(-1) @ value).transpose(1, 2).flatten(2))
-        fed: Tensor = self.feed(tokens)
-        return tokens + fed
+        output: Tensor = tokens + self.feed(tokens)
+        return output
 
 
 class PlainTransformer(nn.Module):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.commands import options
+from app.commands.threads import use_one_blas_thread
 
 if TYPE_CHECKING:
     from training.backtest import Backtest
@@ -48,6 +49,8 @@ def backtest(
     stamps: options.StampsOption = None,
 ) -> None:
     """Replay past days from each local midnight and score the forecasts."""
+    use_one_blas_thread()
+
     from model.bundle import bundled, open_bundle
     from model.errors import InputError
     from model.forecaster import Forecaster

@@ -9,6 +9,7 @@ from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
 from app.cli import cli
+from model.bundle import MANIFEST, Source, bundled
 from model.errors import InputError
 from model.simulator import simulate
 
@@ -18,27 +19,26 @@ MARKUP = "<img src=x onerror=alert(1)>[bold]"
 @pytest.fixture
 def prices(tmp_path):
     table = simulate(2, 50, start=int(datetime(2031, 1, 1, tzinfo=UTC).timestamp()))
-    rows = zip(range(table.start, table.end, table.step), table.prices, table.covariates[0], strict=True)
-    lines = [
-        f"{datetime.fromtimestamp(time, UTC).isoformat()},{price},{other}" for time, price, other in rows
-    ]
+    rows = zip(range(table.start, table.end, table.step), table.prices, strict=True)
+    lines = [f"{datetime.fromtimestamp(time, UTC).isoformat()},{price}" for time, price in rows]
     path = tmp_path / "prices.csv"
-    path.write_text("\n".join([f"time,price,{MARKUP}", *lines]))
+    path.write_text("\n".join(["time,price", *lines]))
+    return path
+
+
+@pytest.fixture
+def model(tmp_path):
+    """A user's bundle, with markup in its name and in that of the market it was trained on."""
+    hourly = next(bundle for bundle in bundled() if bundle.manifest.step == 3600)
+    path = shutil.copytree(hourly.path, tmp_path / "model")
+    source = Source(market=MARKUP, start="2031-01-01T00:00:00Z", until="2031-02-01T00:00:00Z")
+    manifest = hourly.manifest.model_copy(update={"name": MARKUP, "trained_on": [source]})
+    (path / MANIFEST).write_text(manifest.model_dump_json())
     return path
 
 
 def arguments(prices, *more):
-    return [
-        "backtest",
-        str(prices),
-        "--timezone",
-        "UTC",
-        "--from",
-        "2031-01-15",
-        "--covariates",
-        MARKUP,
-        *more,
-    ]
+    return ["backtest", str(prices), "--timezone", "UTC", "--from", "2031-01-15", *map(str, more)]
 
 
 def test_json_is_all_of_standard_output_and_needs_no_torch(prices):
@@ -56,9 +56,10 @@ def test_json_is_all_of_standard_output_and_needs_no_torch(prices):
     assert scores["battery"]["share"] == scores["battery"]["profit"] / scores["battery"]["perfect_profit"]
 
 
-def test_the_terminal_shows_users_text_as_it_is(prices):
-    result = CliRunner().invoke(cli, arguments(prices, "--horizon", "48"), env={"COLUMNS": "300"})
-    assert f"Covariates: {MARKUP}." in result.stdout
+def test_the_terminal_shows_users_text_as_it_is(prices, model):
+    result = CliRunner().invoke(cli, arguments(prices, "--model", model), env={"COLUMNS": "300"})
+    assert f"Model: {MARKUP}@" in result.stdout
+    assert f"(17 of 36), in {MARKUP}." in result.stderr
     assert "By lead day" in result.stdout
 
 
@@ -70,9 +71,9 @@ def test_a_report_never_overwrites_a_data_file(prices):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_the_report_draws_its_plots_offline_and_keeps_users_text_as_text(prices, tmp_path):
+def test_the_report_draws_its_plots_offline_and_keeps_users_text_as_text(prices, model, tmp_path):
     report = tmp_path / "new" / "report.html"
-    result = CliRunner().invoke(cli, arguments(prices, "--json", "--report", str(report)))
+    result = CliRunner().invoke(cli, arguments(prices, "--model", model, "--json", "--report", report))
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         requests = []
@@ -81,6 +82,6 @@ def test_the_report_draws_its_plots_offline_and_keeps_users_text_as_text(prices,
 
         assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
-        assert MARKUP in page.inner_text("body")
+        assert page.inner_text("body").count(MARKUP) == 2
         shown = page.locator("td:text-is('MAE') + td").inner_text()
         assert float(shown.replace(",", "")) == pytest.approx(json.loads(result.stdout)["mae"], rel=1e-3)

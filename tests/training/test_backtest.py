@@ -133,9 +133,9 @@ def test_what_was_assumed_of_a_covariate_is_noted(forecaster, name, code):
         ({"first": date(2031, 3, 1), "last": date(2031, 3, 2)}, "too little history"),
         ({"first": date(1, 1, 1)}, "--from: expected a year"),
         ({"last": date(9999, 12, 31)}, "--to: expected a year"),
-        ({"horizon": 0}, "--horizon: expected 1 to 168"),
-        ({"horizon": "P8D"}, "--horizon: expected 1 to 168"),
-        ({"horizon": "PT90M"}, "--horizon: expected 1 to 168"),
+        ({"horizon": 0}, "--horizon: expected 1 to"),
+        ({"horizon": "P30D"}, "--horizon: expected 1 to"),
+        ({"horizon": "PT90M"}, "--horizon: expected 1 to"),
         ({"history": 0}, "--history: expected at least 48"),
     ],
 )

@@ -9,7 +9,7 @@ import numpy as np
 from app.files import limits, vocabulary
 from app.files.bidding_zones import find_zone, without_zone
 from app.files.numbers import is_numeric, read_numbers, sample
-from app.files.sheet import Column, Sheet
+from app.files.sheet import Column, Sheet, unique
 from app.files.timing import Timing
 from app.files.words import bare, contains, tidy, words
 from model.series import Floats, Ints
@@ -66,6 +66,9 @@ class Candidate:
         for name in () if self.is_price or self.is_outturn else self.names:
             plain = without_zone(vocabulary.FORECAST.sub("", bare(name)))
             plain = re.sub(r" ([kmg]w|c|ms|da|pct)$", "", plain)
+            for unit in vocabulary.units(name):
+                if (plain, unit) in vocabulary.BY_UNIT:
+                    return vocabulary.BY_UNIT[plain, unit]
             for known, pattern in vocabulary.KNOWN.items():
                 if re.fullmatch(pattern, plain):
                     return known
@@ -81,7 +84,7 @@ class Candidate:
         return any(contains(text, name) for text in texts) or self.zone == (find_zone(name) or "")
 
     def values(self) -> Floats:
-        part = self.sheet.take(self.rows)
+        part = self.sheet if len(self.rows) == len(self.sheet.lines) else self.sheet.take(self.rows)
         return read_numbers(part, part.columns[self.sheet.columns.index(self.column)])
 
 
@@ -128,4 +131,4 @@ def _splits(moments: Ints, places: Ints) -> bool:
     """Whether most times recur under several of a column's labels, as they do with one row a node."""
     distinct = int(places.max()) + 1
     recurring = distinct * 2 <= len(places) and int(moments.max()) + 1 < len(moments)
-    return recurring and len(np.unique(moments * distinct + places)) >= 1.5 * (moments.max() + 1)
+    return recurring and len(unique(moments * distinct + places)) >= 1.5 * (moments.max() + 1)

@@ -24,9 +24,12 @@ def choose_prices(tables: Tables, settings: Settings) -> list[Candidate]:
         offers = [c for c in everything if c.is_price and not c.is_other_price]
         # A table with one unnamed column of numbers can only be meant as the prices.
         offers = offers or [table[0] for table in tables if len(table) == 1 and _is_nameless(table[0])]
-        own = [c for c in offers if not market or c.zone in (None, market)]
+        # Beside other zones' columns, one that names no zone is a system price rather than this market's.
+        zoned = {id(c.sheet) for c in offers if c.zone}
+        plain = {c for c in offers if not c.zone and (id(c.sheet) not in zoned or words(c.label) == "price")}
+        own = [c for c in offers if not market or c.zone == market or c in plain]
         if offers and not own:
-            zones = ", ".join(dict.fromkeys(str(c.zone) for c in offers))
+            zones = ", ".join(dict.fromkeys(c.zone for c in offers if c.zone))
             cause = f"its prices are for {zones}, not {market}. Give that market or its --timezone"
             raise InputError(offers[0].sheet.source, f"{cause}, or name the column with --price-column")
         offers = own
@@ -41,16 +44,17 @@ def choose_prices(tables: Tables, settings: Settings) -> list[Candidate]:
 def choose_covariates(tables: Tables, prices: list[Candidate], settings: Settings) -> dict[Candidate, str]:
     """Each with the name that it goes by."""
     names: dict[Candidate, str] = {}
+    priced = {id(price.sheet): price for price in prices}
     for table in tables:
-        nodes = [set(price.keys) for price in prices if price in table]
-        others = [c for c in table if c not in prices]
-        names |= _names(others, nodes[0] if nodes else set(), settings.market.name)
+        price = priced.get(id(table[0].sheet))
+        others = [c for c in table if c is not price]
+        names |= _names(others, set(price.keys if price else ()), settings.market.name)
     _name_a_wind_speed(names)
     if settings.covariates is None:
         here = _at_the_market(list(names), prices, settings.market.name)
         return {c: names[c] for c in here if is_known_ahead(c)}
 
-    chosen = {}
+    chosen: dict[Candidate, str] = {}
     for asked in settings.covariates:
         found = [c for c, name in names.items() if words(name) == words(asked)]
         found = found or _at_the_market([c for c in names if c.is_called(asked)], prices, None)
@@ -67,17 +71,8 @@ def is_known_ahead(candidate: Candidate) -> bool:
     if candidate.is_price or candidate.is_outturn:
         return False
     weather = vocabulary.MORE_WEATHER.fullmatch(bare(candidate.column.header))
-    return bool(candidate.known_name or weather or _is_forecast_quantity(candidate))
-
-
-def _is_forecast_quantity(candidate: Candidate) -> bool:
-    # "Day-ahead" alone is often a price, and a cleared volume comes out with the price.
-    quantity = re.compile(r"load|demand|wind|solar|generation|renewable|\b[mg]w\b|负荷|风电|光伏|新能源")
-    return (
-        candidate.says(vocabulary.FORECAST)
-        and candidate.says(quantity)
-        and not candidate.says(re.compile("error"))
-    )
+    forecast = candidate.says(vocabulary.FORECAST) and candidate.says(vocabulary.FORECAST_QUANTITY)
+    return bool(candidate.known_name or weather or forecast)
 
 
 def _is_nameless(candidate: Candidate) -> bool:

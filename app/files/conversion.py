@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from app.files.reader import Reading
+from app.files.sheet import unique
 from model.align import align
 from model.series import HOUR, Series
 from model.table import Table
@@ -14,7 +15,7 @@ def to_table(reading: Reading) -> Table:
     if reading.prices:
         return align(reading.market, reading.prices, reading.covariates)
     # The grid comes from prices, so weather on its own is given stand-ins.
-    times = np.unique(np.concatenate([series.times for series in reading.covariates]))
+    times = unique(np.concatenate([series.times for series in reading.covariates]))
     step = max(int(np.gcd.reduce(np.diff(times), initial=HOUR)), 60)
     first = times[:1] - step * all(series.stamps == "end" for series in reading.covariates)
     stand_in = Series("price", first, np.zeros(1), reading.covariates[0].field, step)

@@ -1,7 +1,7 @@
 """Finds the table in rows of text: below titles, under unit rows, or laid out with a row for each day."""
 
 from collections import Counter
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 import numpy as np
 
@@ -43,13 +43,11 @@ def find_table(source: str, rows: Rows, title: str = "", decimal: str = ".") -> 
     above, headers = _headers(top[:first], lines, width) if wide is None else (wide, top[wide])
     header = rows[above] if above < first else []
     body = [at for at in range(first, len(rows)) if rows[at] != header]
-    cells = list(zip_longest(*(rows[at] for at in body), fillvalue=""))
-    columns = [
-        Column(name, np.array(column or [""] * len(body), dtype=object))
-        for name, column in zip_longest(_distinct(headers, len(cells)), cells)
-    ]
+    padded = (rows[at] + [""] * (width - len(rows[at])) for at in body)
+    cells = np.fromiter(chain.from_iterable(padded), object, len(body) * width).reshape(-1, width)
+    columns = list(map(Column, _distinct(headers, width), cells.T))
     preamble = tuple(map(tuple, top[:above]))
-    sheet = Sheet(source, columns, np.array(lines)[body], preamble, title, decimal)
+    sheet = Sheet(source, columns, np.array(lines)[body], preamble, title, decimal=decimal)
     if header:
         _check_body(sheet, [rows[at] for at in body], header, max(map(len, rows[above:first])))
     return sheet if wide is None else melt(sheet, headers)
@@ -70,19 +68,20 @@ def _first_data_row(top: Rows) -> int | None:
     for at, row in enumerate(top):
         numbers = [place for place, cell in enumerate(row) if is_number(cell)]
         dated = [place for place, cell in enumerate(row) if _is_time(cell, place, top[max(at - 3, 0) : at])]
-        dated = [place for place in dated if set(numbers) - {place}]
-        below = top[at + 1 : at + 3]
-        if not dated or (
-            len(below) == 2
-            and not any(any(map(is_number, other)) for other in below[:1])
-            and not has_date(_cell(below[0], dated[0]))
-        ):
-            continue  # a remark that happens to hold a date and a number
+        if not dated or not _begins_data(top[at:], dated[0], numbers):
+            continue
         # The rows just above belong to the data if they merely lack values, or have a faulty date.
         while at and not _is_header(top[at - 1], dated[0], numbers):
             at -= 1
         return at
     return None
+
+
+def _begins_data(rows: Rows, date: int, numbers: list[int]) -> bool:
+    """A remark may hold a date too, but it does not go on like a table."""
+    if not set(numbers) - {date}:
+        return len(rows) > 10 and all(has_date(_cell(row, date)) for row in rows[:10])
+    return len(rows) < 3 or any(map(is_number, rows[1])) or has_date(_cell(rows[1], date))
 
 
 def _is_time(cell: str, place: int, above: Rows) -> bool:
@@ -99,7 +98,7 @@ def _is_header(row: list[str], date: int, numbers: list[int]) -> bool:
     values = [_cell(row, place) for place in numbers if place != date]
     if has_date(_cell(row, date)) or is_count(_cell(row, date)):
         return False
-    return not all(map(is_number, values))
+    return not values or not all(map(is_number, values))
 
 
 def _cell(row: list[str], place: int) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from app.files.candidates import Candidate
+from app.files.sheet import unique
 from app.files.words import listing
 from model.clock import show
 from model.duration import format_step
@@ -26,7 +27,7 @@ def describe(table: list[Candidate], used: dict[Candidate, Series], timezone: st
         lines.append(f"  covariates: {', '.join(covariates) or 'none'}")
     if unused := [candidate.label for candidate in table if candidate not in used]:
         lines.append(f"  not used: {listing(unused, 4)} (see --covariates)")
-    return lines
+    return lines + [f"  {remark}" for remark in table[0].sheet.remarks]
 
 
 def _covariate(candidate: Candidate, series: Series, main: Series) -> str:
@@ -36,8 +37,8 @@ def _covariate(candidate: Candidate, series: Series, main: Series) -> str:
 
 
 def _coverage(series: Series, timezone: str) -> str:
-    stamps = np.unique(series.times)
-    times = np.unique(series.times[~np.isnan(series.values)])
+    stamps = unique(series.times)
+    times = unique(series.times[~np.isnan(series.values)])
     if len(times) < 2:
         return f"{len(times)} values"
     steps = infer_steps(stamps, 0)[stamps.searchsorted(times)]

@@ -50,7 +50,7 @@ def is_number(text: str) -> bool:
 def sample(column: Column, size: int = 50) -> list[str]:
     """The first cells that hold something."""
     if not column.is_text:
-        return Column("", column.cells[column.cells == column.cells][:size]).texts()
+        return column.texts(np.flatnonzero(~np.isnan(column.cells))[:size])
     return list(islice((cell.strip() for cell in column.cells if cell and not is_missing(cell)), size))
 
 
@@ -74,12 +74,13 @@ def _plain(text: str) -> str:
 
 
 def _parse(sheet: Sheet, column: Column) -> Floats:
-    text = "\0".join(column.cells)
+    cells = column.texts()
+    text = "\0".join(cells)
     mark = _decimal_mark(sheet, column, text)
     if _OTHER[mark] not in text:
-        cells = text.replace(",", ".").split("\0")
+        cells = cells if mark == "." else [cell.replace(",", ".") for cell in cells]
         with suppress(ValueError):  # a column of plain numbers is read in one go
-            return np.array(list(map(_AS_NAN.get, cells, cells)), dtype=np.float64)
+            return np.fromiter(map(float, map(_AS_NAN.get, cells, cells)), np.float64, len(cells))
 
     distinct, places = column.factorize()
     values, units = np.full(len(distinct), np.nan), set()

@@ -27,6 +27,8 @@ class Periods:
 
 
 def parse_period(text: str) -> tuple[float, bool]:
+    if re.fullmatch(r"\d\.?\d*[eE]\+?0?\d", text):
+        text = f"{float(text):g}"
     if len(text) > 30 or not (match := _LABEL.fullmatch(tidy(text).lower())):
         return np.nan, False
     number = (int(match[1]) - 1) * 4 + int(match[3]) if match[3] else int(match[1])

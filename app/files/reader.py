@@ -13,11 +13,14 @@ from app.files.choice import choose_covariates, choose_prices
 from app.files.formats import load_sheets
 from app.files.notes import describe
 from app.files.settings import check_settings
+from app.files.sheet import Sheet, unique
 from app.files.timing import read_timing, settle_edge
 from app.files.words import bare, listing, tidy
 from model.errors import InputError
 from model.markets import Market
-from model.series import HOUR, INSTANTS, Series, Stamps
+from model.series import DAY, HOUR, INSTANTS, Series
+
+_DAILY = 6 * HOUR  # weather at longer steps is totals and means
 
 
 @dataclass(frozen=True)
@@ -89,9 +92,11 @@ def _contents(path: Path) -> bytes:
 
 
 def _series(candidate: Candidate, name: str, beside_prices: bool) -> Series:
-    timing = (
-        settle_edge(candidate.timing) if beside_prices or candidate.timing.step < HOUR else candidate.timing
-    )
+    readings = name != "price" and _is_open_meteo(candidate.sheet, beside_prices)
+    timing = candidate.timing if readings else settle_edge(candidate.timing)
+    if name == "price" and timing.numbers is None and not (timing.local % DAY).any():
+        cause = f"{timing.label} holds only dates, and no column was found that gives the time of day"
+        raise InputError(timing.source, f'{cause}. Name that column "time", "hour" or "period"')
     values = candidate.values()
     rows, times = timing.utc(candidate.rows, ~np.isnan(values))
     values = values[candidate.rows.searchsorted(rows)]
@@ -99,27 +104,22 @@ def _series(candidate: Candidate, name: str, beside_prices: bool) -> Series:
         factor, shift = vocabulary.conversion(candidate.column.header)
         values = values * factor + shift
     present = ~np.isnan(values)
-    if (
-        present.sum() > 1
-        and not present.all()
-        and np.diff(np.unique(times[present])).min(initial=HOUR * 24) > timing.step
-    ):
-        times, values = times[present], values[present]  # a coarser series, with empty cells between
-    stamps = _weather_stamps(candidate, name, beside_prices) or timing.stamps or "start"
+    spacings = np.diff(unique(times[present]))
+    if len(spacings) > 1 and spacings.min() > timing.step:  # a coarser series, with empty cells between
+        times, values = times[present], values[present]
+
+    # Plain tables hold means over intervals. Open-Meteo's hold readings, as does weather every few hours.
+    stamps = timing.stamps or ("instant" if name in INSTANTS and HOUR < timing.step <= _DAILY else "start")
+    if readings and timing.step <= _DAILY:
+        stamps = "end" if vocabulary.TRAILING.search(bare(candidate.column.header)) else "instant"
     return Series(name, times, values, candidate.sheet.source, stamps=stamps)
 
 
-def _weather_stamps(candidate: Candidate, name: str, beside_prices: bool) -> Stamps | None:
-    """Plain tables hold means over intervals. Open-Meteo's, and coarse weather, hold readings."""
+def _is_open_meteo(sheet: Sheet, beside_prices: bool) -> bool:
     own_names = any(
-        bare(c.header) in ("temperature 2m", "shortwave radiation") for c in candidate.sheet.columns
+        bare(column.header) in ("temperature 2m", "shortwave radiation") for column in sheet.columns
     )
-    if name != "price" and (conventions.is_open_meteo(candidate.sheet) or (own_names and not beside_prices)):
-        if candidate.timing.step > 6 * HOUR:
-            return "start"  # daily totals and means
-        return "end" if vocabulary.TRAILING.search(bare(candidate.column.header)) else "instant"
-    coarse = HOUR < candidate.timing.step <= 6 * HOUR and candidate.timing.stamps is None
-    return "instant" if coarse and name in INSTANTS else None
+    return conventions.is_open_meteo(sheet) or (own_names and not beside_prices)
 
 
 def _check_one_price(prices: dict[Candidate, Series]) -> None:

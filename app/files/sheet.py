@@ -11,6 +11,7 @@ from model.series import Ints
 
 Bools = NDArray[np.bool_]
 Rows = list[list[str]]
+_ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +24,9 @@ class Column:
     def is_text(self) -> bool:
         return bool(self.cells.dtype == object)
 
-    def texts(self) -> list[str]:
-        if self.is_text:
-            return list(self.cells)
-        return [cell_text(cell) for cell in self.cells.tolist()]
+    def texts(self, rows: slice | Ints = _ALL) -> list[str]:
+        cells: list[Any] = self.cells[rows].tolist()
+        return cells if self.is_text else list(map(cell_text, cells))
 
     def factorize(self) -> tuple[list[str], Ints]:
         """The distinct texts, and each row's place among them."""
@@ -40,6 +40,7 @@ class Sheet:
     lines: Ints  # where each row stands in the file
     preamble: tuple[tuple[str, ...], ...] = ()  # the rows above the header
     title: str = ""  # a worksheet's name
+    remarks: tuple[str, ...] = ()  # for the user
     decimal: str = "."  # the decimal mark that goes with the file's separator
 
     def take(self, rows: Bools | Ints) -> "Sheet":
@@ -53,6 +54,12 @@ class Sheet:
 def factorize(texts: list[str]) -> tuple[list[str], Ints]:
     places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
     return list(places), np.fromiter(map(places.__getitem__, texts), np.int64, len(texts))
+
+
+def unique(numbers: Ints) -> Ints:
+    """As np.unique, whose hashing is twenty times slower on times that are nearly in order."""
+    ordered = np.sort(numbers)
+    return ordered[np.diff(ordered, prepend=ordered[:1] - 1) > 0]
 
 
 def cell_text(value: object) -> str:

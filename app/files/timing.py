@@ -2,14 +2,15 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from app.files import conventions
+from app.files import conventions, limits
 from app.files.numbers import is_number
 from app.files.periods import period_starts, read_periods
 from app.files.settings import Settings
-from app.files.sheet import Bools, Column, Sheet
+from app.files.sheet import Bools, Column, Sheet, unique
 from app.files.stamps import Stamped, read_clocks, read_stamps
 from app.files.time_columns import TimeColumns, find_time_columns
 from app.files.timezones import Zone, named_offset, named_zone, show_zone
@@ -41,10 +42,10 @@ class Timing:
     def clock(self) -> str:
         return show_zone(self.zone) if np.isnan(self.offsets).any() else "the stamps' own offsets"
 
-    @property
+    @cached_property
     def step(self) -> int:
         """The finest spacing."""
-        spacings = np.diff(np.unique(self.local))
+        spacings = np.diff(unique(self.local))
         return int(spacings.min()) if len(spacings) else HOUR
 
     def utc(self, rows: Ints, present: Bools) -> tuple[Ints, Ints]:
@@ -85,6 +86,7 @@ def read_timing(sheet: Sheet, settings: Settings) -> tuple[Sheet, Timing]:
         else:
             used += found.periods
             periods = read_periods(found.periods)
+            stamped = replace(stamped, offsets=np.full(len(sheet.lines), np.nan))  # they count local days
             numbers, flags = periods.numbers, periods.again if periods.again.any() else flags
             if "minute" in found.parts:
                 used.append(found.parts["minute"])
@@ -149,9 +151,7 @@ def _dates(sheet: Sheet, found: TimeColumns, settings: Settings) -> tuple[list[C
         headers = listing([column.header for column in sheet.columns])
         raise InputError(sheet.source, f"none of the columns {headers} holds dates such as 2025-01-31 13:00")
 
-    samples = {
-        column: Column("", column.cells[:: len(column.cells) // 997 + 1]).texts() for column in columns
-    }
+    samples = {column: column.texts(slice(0, None, len(sheet.lines) // 997 + 1)) for column in columns}
     most = max(len(set(cells)) for cells in samples.values())
 
     def rank(column: Column) -> tuple[bool, bool, bool]:
@@ -172,12 +172,14 @@ def _filled_down(days: Floats, column: Column) -> Floats:
 
 def _timed_rows(sheet: Sheet, used: list[Column], timed: Bools) -> Bools:
     """Remarks and totals may lack a time. A row of data may not."""
+    last = len(timed) - 1 - timed[::-1].argmax()
     for row in np.flatnonzero(~timed):
-        cells = {column: Column("", column.cells[row : row + 1]).texts()[0] for column in sheet.columns}
+        cells = {column: column.texts(slice(row, row + 1))[0] for column in sheet.columns}
         has_data = any(is_number(cell) for column, cell in cells.items() if column not in used)
-        if has_data and not any(map(_SUMMARY.search, cells.values())):
-            stamp = quote(" ".join(cells[column] for column in used))
-            raise sheet.error(row, f"{stamp} is not a date and time such as 2025-01-31 13:00")
+        stamp = " ".join(cells[column] for column in used)
+        footnote = row > last and re.fullmatch(r"\D*[^\W\d]\D*", stamp[: limits.MAX_TEXT])
+        if has_data and not footnote and not any(map(_SUMMARY.search, cells.values())):
+            raise sheet.error(row, f"{quote(stamp)} is not a date and time such as 2025-01-31 13:00")
     if not timed.any():
         raise InputError(sheet.source, "no row has a date and time such as 2025-01-31 13:00")
     return timed

@@ -10,11 +10,14 @@ PRICE = re.compile(
 OTHER_PRICE = re.compile(
     r"congest|\bloss|component|system energy|energy price (da|rt)\b|\b(mcc|mlc|mce|mghg|cong|ene|ghg)\b"
     r"|\b(gas|coal|oil|brent|ttf|eua|co2|carbon|lag\d*|lagged|forecast|predicted|neighbours|anrainer)\b"
-    r"|阻塞|网损|预测"
+    r"|volume|阻塞|网损|预测"
 )
 FORECAST = re.compile(r"forecast|prognos|prévision|prevision|predict|day ahead|\bfcst?\b|预测|日前|予測")
+FORECAST_QUANTITY = re.compile(r"load|demand|wind|solar|generation|renewable|\b[mg]w\b|负荷|风电|光伏|新能源")
+# Known only after delivery, or together with the price.
 OUTTURN = re.compile(
-    r"actual|outturn|reali[sz]|observed|measured|metered|real time|intraday|current|实际|实时|実績"
+    r"actual|outturn|reali[sz]|observed|measured|metered|real time|intraday|current|error|volume|cleared"
+    r"|schedul|实际|实时|出清|実績"
 )
 PLACE = re.compile(
     r"node|zone|area|region|location|settlement ?point|\b(hub|bus|name|ptid|country|market|sequence)\b"
@@ -23,7 +26,7 @@ PLACE = re.compile(
 GENERIC = re.compile(r"values?|mw|amount|wert|valor|y|数值|column \d+")
 
 KNOWN = {
-    "load": r"(total |system )?(load|demand)|consumption|last|负荷|(统调|系统)负荷",
+    "load": r"(total |system )?(load|demand)|consumption|netzlast|负荷|(统调|系统)负荷",
     "wind": r"wind( power| generation)?|风电",
     "solar": r"(generation )?(solar|pv)( power| generation)?|光伏",
     "temperature": r"(air )?temp(erature?)?( 2 ?m)?|t2m|温度|气温",
@@ -36,6 +39,11 @@ KNOWN = {
     "renewables": r"renewables",
     "zonal_load": r"zonal load",
 }
+# Names whose unit decides. Without one, "Last" may be the last price traded.
+BY_UNIT = {
+    ("wind", "m/s"): "wind_speed", ("wind", "km/h"): "wind_speed", ("wind", "mph"): "wind_speed",
+    ("solar", "w/m2"): "radiation", ("last", "mw"): "load", ("last", "gw"): "load",
+}  # fmt: skip
 # Weather at another height or place, such as wind_speed_10m or temperature_berlin.
 MORE_WEATHER = re.compile(r"(temperature|humidity|wind ?speed|radiation) \w.*")
 # Open-Meteo's means, totals and peaks over the interval that ends at the stamp. Its others are instants.
@@ -64,6 +72,9 @@ def price_unit(text: str) -> str | None:
     return f"{_SYMBOLS.get(money, money)}/{'M' if match[2] in 'mM' else 'k'}Wh"
 
 
+def units(header: str) -> list[str]:
+    return re.findall(r"[\[(]([^\[\]()]*)[\])]", header.lower())
+
+
 def conversion(header: str) -> tuple[float, float]:
-    units = re.findall(r"[\[(]([^\[\]()]*)[\])]", header.lower())
-    return next((_CONVERSIONS[unit] for unit in units if unit in _CONVERSIONS), (1, 0))
+    return next((_CONVERSIONS[unit] for unit in units(header) if unit in _CONVERSIONS), (1, 0))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.files.sheet import Bools
+from app.files.sheet import Bools, unique
 from model.clock import check_range, to_utc, utc_offsets
 from model.errors import InputError
 from model.series import DAY, Ints
@@ -44,4 +44,4 @@ def ends_to_utc(
     if not readings:
         raise errors[-1]
     # The wrong convention makes two intervals collide.
-    return max(readings, key=lambda reading: len(np.unique(reading[0][reading[1] & present])))
+    return max(readings, key=lambda reading: len(unique(reading[0][reading[1] & present])))

@@ -1,7 +1,7 @@
 """A forecast as a table and a small chart."""
 
 import numpy as np
-import plotext
+import plotext  # type: ignore[import-untyped]
 from rich import box
 from rich.console import Console
 from rich.table import Table

@@ -4,6 +4,7 @@ import io
 import warnings
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, time, timedelta
 
 import openpyxl
@@ -11,7 +12,7 @@ import openpyxl
 from app.files import limits
 from app.files.layout import NoTableError, find_table
 from app.files.sheet import Rows, Sheet, cell_text
-from app.files.words import tidy
+from app.files.words import listing, tidy
 from model.errors import InputError
 
 
@@ -23,14 +24,16 @@ def load_workbook(source: str, contents: bytes) -> list[Sheet]:
         raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise
         raise InputError(source, f"it is not a readable xlsx workbook: {tidy(str(error))}") from error
-    sheets = []
+    sheets, skipped = [], []
     for title, rows in grids.items():
         try:
             sheets.append(find_table(f"{source} [{title}]" if len(grids) > 1 else source, rows, title))
         except NoTableError:
-            continue
+            skipped += [title] if any(map(any, rows)) else []
     if not sheets:
         raise InputError(source, "no sheet has rows with a date, such as 2025-01-31 13:00, and a number")
+    if skipped:
+        sheets[0] = replace(sheets[0], remarks=(f"sheets without dated rows, not read: {listing(skipped)}",))
     return sheets
 
 

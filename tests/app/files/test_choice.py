@@ -1,0 +1,133 @@
+"""Which column is the price, and which become covariates."""
+
+import pytest
+
+from model.errors import InputError
+
+
+def table(*headers, day=20):
+    """Column n holds n, then n + 0.5."""
+    rows = [
+        [f"2025-01-{day}T0{h}:00Z", *(str(n + h / 2) for n in range(1, len(headers) + 1))] for h in (0, 1)
+    ]
+    return [";".join(row) for row in (["time", *headers], *rows)]
+
+
+@pytest.mark.parametrize(
+    ("headers", "options"),
+    [
+        (["system_energy_price_da", "total_lmp_da", "congestion_price_da"], {}),
+        (["SpotPriceDKK", "SpotPriceEUR"], {}),
+        (["gas price", "Preis"], {}),
+        (["price_forecast", "price"], {}),
+        (
+            ["DE/AT/LU [€/MWh]", "Germany/Luxembourg [€/MWh]", "∅ DE/LU neighbours [€/MWh]"],
+            {"market": "DE-LU"},
+        ),
+        (["AT", "FR", "SYS"], {"market": "FR"}),
+        (["Belgium [€/MWh]", "France [€/MWh]"], {"price_column": "france"}),
+        (["price", "x"], {"price_column": "X"}),
+    ],
+)
+def test_the_right_price_is_chosen_and_no_other_becomes_a_covariate(convert, headers, options):
+    read = convert(table(*headers), **options)
+    assert (read.prices, read.covariates) == ([2, 2.5], {})
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "cause"),
+    [
+        ([table("日前电价", "实时电价")], {}, "several prices.*--price-column"),
+        ([table("price", "Price")], {}, "several prices"),
+        ([table("Belgium [€/MWh]", "France [€/MWh]")], {}, "--market or --price-column"),
+        ([table("France [€/MWh]")], {"market": "NL"}, "for FR, not NL"),
+        ([table("France [€/MWh]"), table("Belgium [€/MWh]", day=21)], {}, "BE, FR"),
+        ([table("SYS Price (EUR)", "SE3 Price (EUR)")], {"market": "SE4"}, "for SE3, not SE4"),
+        ([table("a", "b")], {}, "no electricity price"),
+        ([table("congestion_price")], {}, "no electricity price"),
+        ([table("price (EUR/MWh)"), table("price (ct/kWh)", day=21)], {}, "different units"),
+        ([table("price"), table("load", "spot price")], {}, "different prices"),
+        ([table("price")], {"price_column": "lmp"}, "nothing is called 'lmp'"),
+        ([table("price", "Actual load")], {"covariates": "load"}, "actual_load"),
+        ([table("price")], {"stamps": "middle"}, "start or end"),
+    ],
+)
+def test_an_unclear_choice_is_refused(convert, files, options, cause):
+    with pytest.raises(InputError, match=cause):
+        convert(*files, **options)
+
+
+def test_only_columns_known_ahead_are_covariates_by_default(convert):
+    ahead = [
+        "Day-ahead Total Load Forecast [MW] - BZN|DE-LU",
+        "wind",
+        "generation",
+        "renewables",
+        "zonal_load",
+    ]
+    leaks = [
+        "Actual Total Load [MW]",
+        "Solar [Power (MW)]",
+        "price_lag",
+        "Day-ahead volume (MW)",
+        "Last",
+        "NORD",
+        "实际负荷",
+        "load forecast error",
+    ]
+    read = convert(table("price", *ahead, *leaks, "residual load forecast"))
+    assert {name: values[0] for name, values in read.covariates.items()} == {
+        "load": 2, "wind": 3, "generation": 4, "renewables": 5, "zonal_load": 6, "residual_load_forecast": 15
+    }  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("asked", "names"),
+    [
+        ("none", []),
+        ("", []),
+        ("Wind", ["wind"]),
+        ("load, gas price", ["gas_price", "load"]),
+        ("Demand", ["load"]),
+    ],
+)
+def test_covariates_can_be_chosen(convert, asked, names):
+    assert (
+        list(convert(table("price", "Demand (MW)", "wind", "Gas price"), covariates=asked).covariates)
+        == names
+    )
+
+
+def test_covariates_come_from_the_rows_of_the_chosen_zone(convert):
+    rows = [
+        f"2025-01-20T0{h}:00Z,{zone},{n},{n}00" for h in (0, 1) for n, zone in enumerate(["DK1", "DK2"], 1)
+    ]
+    read = convert(["time,area,price,load", *rows], market="DK2")
+    assert (read.prices, read.covariates) == ([2, 2], {"load": [200, 200]})
+
+
+def test_a_column_may_name_each_rows_quantity(convert):
+    rows = [f"2025-01-20T0{h}:00Z,{name},{n}" for h in (0, 1) for n, name in enumerate(["load", "price"], 1)]
+    read = convert(["time,variable,value", *rows])
+    assert (read.prices, read.covariates) == ([2, 2], {"load": [1, 1]})
+
+
+def test_a_group_row_marks_outturns(convert):
+    read = convert([";;Actual;Forecast", *table("price", "load", "load")])
+    assert read.covariates == {"load": [3, 3.5]}
+
+
+def test_weather_in_a_file_of_its_own_reads_as_it_does_beside_the_prices(convert):
+    assert convert(table("price"), table("temperature")).covariates == {"temperature": [1, 1.5]}
+
+
+def test_an_hourly_column_in_a_quarter_hourly_table_holds_for_the_hour(convert):
+    rows = [f"2025-01-20T0{h}:{m:02}Z,1,{'' if m else h}" for h in range(3) for m in (0, 15, 30, 45)]
+    assert convert(["time,price,load", *rows]).covariates == {"load": [0] * 4 + [1] * 4 + [2] * 4}
+
+
+def test_a_unit_tells_the_winds_speed_from_its_power(convert):
+    assert list(convert(table("price", "Wind (m/s)", "Solar (W/m²)")).covariates) == [
+        "radiation",
+        "wind_speed",
+    ]

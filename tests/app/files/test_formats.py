@@ -1,0 +1,182 @@
+"""Workbooks, Parquet, JSON and XML, and the limits on all of them."""
+
+import io
+import json
+import zipfile
+from datetime import UTC, date, datetime, time, timedelta
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from app.files import limits, read_files
+from model.errors import InputError
+
+START = datetime(2025, 1, 20, tzinfo=UTC)
+HOURS = [START + timedelta(hours=hour) for hour in range(3)]
+GRID = ("2025-01-20T00:00", 3600, [92.1, 1.234, -3])
+
+
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+def parquet(columns):
+    file = io.BytesIO()
+    pq.write_table(pa.table(columns), file, compression="zstd")
+    return file.getvalue()
+
+
+def a44(*series):
+    parts = []
+    for curve, step, points in series:
+        listed = "".join(
+            f"<Point><position>{at}</position><price.amount>{p}</price.amount></Point>" for at, p in points
+        )
+        parts.append(
+            f"<TimeSeries><curveType>{curve}</curveType><currency_Unit.name>EUR</currency_Unit.name><Period>"
+            "<timeInterval><start>2025-01-20T00:00Z</start><end>2025-01-20T04:00Z</end></timeInterval>"
+            f"<resolution>{step}</resolution>{listed}</Period></TimeSeries>"
+        )
+    return f'<Document xmlns="urn:x"><type>A44</type>{"".join(parts)}</Document>'
+
+
+def test_a_workbooks_sheets_are_joined_and_its_notes_skipped(convert):
+    drifted = [hour.replace(tzinfo=None) - timedelta(milliseconds=3) for hour in HOURS]
+    prices = [
+        ["Prices"],
+        [],
+        [None, "time", "price"],
+        *([None, *row] for row in zip(drifted, GRID[2], strict=True)),
+    ]
+    load = [["date", "time", "load"], *([date(2025, 1, 20), time(hour), 5] for hour in range(3))]
+    read = convert(workbook(About=[["Made up"]], Prices=prices, Load=load), timezone="UTC")
+    assert (read.grid, read.covariates) == (GRID, {"load": [5, 5, 5]})
+    assert any('not read: "About"' in note for note in read.reading.notes)
+
+
+def test_a_workbooks_2400_is_the_end_of_the_day(convert):
+    rows = [[date(2025, 1, 20), clock, n] for n, clock in enumerate([time(22), time(23), timedelta(days=1)])]
+    read = convert(workbook(Prices=[["date", "time", "price"], *rows]), timezone="UTC")
+    assert read.grid == ("2025-01-20T21:00", 3600, [0, 1, 2])
+
+
+def test_a_sheet_can_be_chosen_by_market_or_name(convert):
+    book = workbook(
+        **{z: [["time", "price"], *([f"{h:%FT%R}Z", n] for h in HOURS)] for n, z in enumerate(["BE", "FR"])}
+    )
+    assert convert(book, market="FR").prices == [1, 1, 1]
+    assert convert(book, price_column="BE").prices == [0, 0, 0]
+
+
+def test_parquet_comes_through_unchanged(convert):
+    times = pa.array(HOURS, pa.timestamp("ns", "Asia/Tokyo"))
+    read = convert(
+        parquet({"price": pa.array(GRID[2], pa.float32()), "temperature": [1, 2, 4], "time": times})
+    )
+    assert (read.grid, read.covariates) == (GRID, {"temperature": [1, 2, 4]})
+
+
+def test_parquet_may_hold_wall_clock_times_and_several_zones(convert):
+    times = [hour.replace(tzinfo=None) + timedelta(hours=1) for hour in HOURS]
+    contents = parquet({"time": times * 2, "zone": ["FR"] * 3 + ["BE"] * 3, "price": [*GRID[2], 0, None, 0]})
+    assert convert(contents, market="FR").grid == GRID
+
+
+def test_json_arrays_and_records_give_the_same(convert):
+    arrays = {
+        "unix_seconds": [int(hour.timestamp()) for hour in HOURS],
+        "price": GRID[2],
+        "unit": "EUR / MWh",
+    }
+    records = [{"startTime": hour.isoformat(), "price": p} for hour, p in zip(HOURS, GRID[2], strict=True)]
+    for document in (arrays, records, {"data": records}):
+        assert convert(json.dumps(document)).grid == GRID
+    assert convert(json.dumps(arrays)).reading.unit == "EUR/MWh"
+
+
+def test_open_meteo_has_instants_trailing_radiation_and_one_offset(convert):
+    hourly = {
+        "time": [f"2025-01-20T0{hour}:00" for hour in (2, 3, 4)],
+        "temperature_2m": [32, 50, 68],
+        "wind_speed_100m": [36, 36, 72],
+        "shortwave_radiation": [0, 100, 200],
+    }
+    units = {"temperature_2m": "°F", "wind_speed_100m": "km/h", "shortwave_radiation": "W/m²"}
+    reply = json.dumps({"utc_offset_seconds": 7200, "hourly_units": units, "hourly": hourly})
+    lines = ["latitude,utc_offset_seconds,timezone", "50.0,7200,Europe/Berlin", ""]
+    lines.append("time," + ",".join(f"{name} ({unit})" for name, unit in units.items()))
+    lines += [",".join(map(str, row)) for row in zip(*hourly.values(), strict=True)]
+    for contents in (reply, lines):
+        read = convert(contents, market="DE-LU")
+        assert read.start == "2025-01-20T00:00"
+        assert {name: values[:2] for name, values in read.covariates.items()} == {
+            "temperature": pytest.approx([5, 15]),
+            "wind_speed": pytest.approx([10, 15]),
+            "radiation": [100, 200],
+        }
+
+
+def test_only_curve_type_a03_carries_a_price_forward(convert):
+    assert convert(a44(("A03", "PT60M", [(1, 5), (3, 7)]))).prices == [5, 5, 7, 7]
+    assert convert(a44(("A01", "PT60M", [(1, 5), (3, 7), (4, 8)]))).prices == [5, None, 7, 8]
+
+
+def test_the_coupled_auction_beats_a_second_one_for_the_same_day(convert):
+    assert convert(a44(("A03", "PT15M", [(1, 9)]), ("A03", "PT60M", [(1, 5)]))).prices == [5] * 4
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        ('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "DOCTYPE"),
+        ("<A><Reason><text>No matching data</text></Reason></A>", "No matching data"),
+        (a44(("A03", "PT60M", [(5, 1)])), "position 5"),
+        (a44(("A03", "PT1S", [(1, 1)])).replace("2025-01-20T04", "2125-01-20T04"), "too large"),
+        (a44()[:-5], "well-formed"),
+        ('{"error": true, "reason": "bad latitude"}', "bad latitude"),
+        ('{"unix_seconds": [1737331200], "price": [1, 2]}', "differ in length"),
+        ("[" * 100_000, "not valid JSON"),
+        (b"PAR1 cut short", "not a readable Parquet"),
+        (b"PK\x03\x04 cut short", "not a readable xlsx"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not CSV"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_faulty_file_is_refused_with_the_cause(convert, contents, cause):
+    with pytest.raises(InputError, match=cause):
+        convert(contents)
+
+
+def test_a_file_past_the_size_limit_is_refused(tmp_path):
+    with (path := tmp_path / "large.csv").open("wb") as file:
+        file.truncate(limits.MAX_BYTES + 1)
+    with pytest.raises(InputError, match="limit is 100,000,000"):
+        read_files([path])
+
+
+def test_a_small_file_that_expands_past_the_limits_is_refused(convert, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(limits, "MAX_CELLS", 10_000)
+    padded = io.BytesIO(workbook())
+    with zipfile.ZipFile(padded, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", " " * 200_000)
+    ragged = "time,price" + "," * 200 + "\n" + "2025-01-20T00:00Z,1\n" * 100
+    wide = workbook(Wide=[{"XFD": 1}])
+    for contents in (
+        padded.getvalue(),
+        wide,
+        parquet({"a": [0] * 20_000}),
+        parquet({"a": ["x" * 200_000]}),
+        ragged,
+    ):
+        assert len(contents) < limits.MAX_BYTES
+        with pytest.raises(InputError, match="too large"):
+            convert(contents)

@@ -13,11 +13,11 @@ from app.files.timezones import named_offset
 from app.files.words import bare, words
 
 TIME_WORDS = re.compile(
-    r"time|dat[aeou]|stamp|unix|epoch|zeit|fecha|\b(day|tag|mtu|utc|start|end|from|ds|ts)\b|日期|时间|受渡日"
+    r"time|dat[aeou]|stamp|utc\b|unix|epoch|zeit|fecha|\b(day|tag|mtu|start|end|from|ds|ts)\b|日期|时间|受渡日"
 )
 _ABOUT_THE_FILE = re.compile(r"updat|creat|publi|issu|modif|export|version|\b(run|as of)\b|更新|发布")
 _PERIOD = re.compile(
-    r"(delivery |settlement |trading |opr |market |dispatch )?"
+    r"((delivery|settlement|trading|opr|market|dispatch) ?)?"
     r"(hours?|hr|he|h|period[oe]?|interval|time|sp|stunde|ora|hora|heure|uur|godzina|hodina)"
     r"( ?(ending|end|beginning|start|of day|id|no|number))?|时段|时刻|时间|时点|小时|時刻コード"
 )
@@ -74,4 +74,4 @@ def find_time_columns(sheet: Sheet) -> TimeColumns:
 
 
 def _is_period_name(header: str) -> bool:
-    return _PERIOD.fullmatch(re.sub(r" (utc|gmt|cet|est|ept|local)$", "", bare(header))) is not None
+    return _PERIOD.fullmatch(re.sub(r" ?(utc|gmt|cet|est|ept|local)$", "", bare(header))) is not None

@@ -39,7 +39,7 @@ def named_zone(text: str) -> Zone | None:
         return match[0]
     if match := re.search(r"(?i)(utc|gmt) ?[-+]\d[\d:]*", text):
         return named_offset(match[0], "UTC")
-    found = words(text).split()
+    found = re.sub(r"\b(utc|gmt)|(utc|gmt|cet)\b", r" \g<0> ", words(text)).split()  # as in TIMEUTC
     return next((zone for name, zone in _WHOLE_COLUMN.items() if name in found), None)
 
 

@@ -8,15 +8,15 @@ PRICE = re.compile(
 )
 # Prices that are not the one to forecast, unless the user says so.
 OTHER_PRICE = re.compile(
-    r"congest|\bloss|component|system energy|energy price (da|rt)\b|\b(mcc|mlc|mce|mghg|cong|ene|ghg)\b"
+    r"congest|loss|component|system ?energy|energy ?price ?(da|rt)\b|\b(mcc|mlc|mce|mghg|cong|ene|ghg)\b"
     r"|\b(gas|coal|oil|brent|ttf|eua|co2|carbon|lag\d*|lagged|forecast|predicted|neighbours|anrainer)\b"
     r"|volume|阻塞|网损|预测"
 )
-FORECAST = re.compile(r"forecast|prognos|prévision|prevision|predict|day ahead|\bfcst?\b|预测|日前|予測")
+FORECAST = re.compile(r"forecast|prognos|prévision|prevision|predict|day ?ahead|\bfcst?\b|预测|日前|予測")
 FORECAST_QUANTITY = re.compile(r"load|demand|wind|solar|generation|renewable|\b[mg]w\b|负荷|风电|光伏|新能源")
 # Known only after delivery, or together with the price.
 OUTTURN = re.compile(
-    r"actual|outturn|reali[sz]|observed|measured|metered|real time|intraday|current|error|volume|cleared"
+    r"actual|outturn|reali[sz]|observed|measured|metered|real ?time|intraday|current|error|volume|cleared"
     r"|schedul|实际|实时|出清|実績"
 )
 PLACE = re.compile(
@@ -26,7 +26,7 @@ PLACE = re.compile(
 GENERIC = re.compile(r"values?|mw|amount|wert|valor|y|数值|column \d+")
 
 KNOWN = {
-    "load": r"(total |system )?(load|demand)|consumption|netzlast|负荷|(统调|系统)负荷",
+    "load": r"(total ?|system ?)?load|demand|consumption|netzlast|负荷|(统调|系统)负荷",
     "wind": r"wind( power| generation)?|风电",
     "solar": r"(generation )?(solar|pv)( power| generation)?|光伏",
     "temperature": r"(air )?temp(erature?)?( 2 ?m)?|t2m|温度|气温",
@@ -37,7 +37,7 @@ KNOWN = {
     "precipitation": r"precipitation|降水量?",
     "generation": r"generation",
     "renewables": r"renewables",
-    "zonal_load": r"zonal load",
+    "zonal_load": r"zonal ?load",
 }
 # Names whose unit decides. Without one, "Last" may be the last price traded.
 BY_UNIT = {

@@ -200,3 +200,13 @@ def test_the_empty_row_of_the_skipped_hour_is_dropped_but_a_price_there_is_refus
     assert convert(lines("")).grid == ("2024-03-30T23:00", 3600, [1, 2, 3])
     with pytest.raises(InputError, match="does not exist"):
         convert(lines(9))
+
+
+@pytest.mark.parametrize("case", [str, str.upper, str.lower])
+def test_names_written_as_one_word_are_understood_in_any_case(convert, case):
+    header = "HourDK,HourUTC,TotalDemand,RealTimeLoad,DayAheadLoad,SpotPriceDKK,SpotPriceEUR"
+    rows = [f"2025-01-20T0{hour + 1}:00,2025-01-20T0{hour}:00,6,7,8,9,{hour + 1}" for hour in range(3)]
+    read = convert([case(header), *rows], timezone="Asia/Tokyo")
+    assert (read.grid, read.covariates) == (("2025-01-20T00:00", 3600, [1, 2, 3]), {"load": [8, 8, 8]})
+    lines = [case("DeliveryDate,DeliveryHour,SpotPrice"), *numbered("20241027,{},{}", span(1, 25))]
+    assert convert(lines, market="FR").grid == AUTUMN

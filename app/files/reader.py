@@ -16,10 +16,12 @@ from app.files.settings import check_settings
 from app.files.sheet import Sheet, unique
 from app.files.timing import read_timing, settle_edge
 from app.files.words import bare, listing, tidy
+from model.align import align
 from model.errors import InputError
 from model.markets import Market
 from model.series import DAY, HOUR, INSTANTS, Series
 
+_ROUNDING = 0.011  # prices are published to the cent
 _DAILY = 6 * HOUR  # weather at longer steps is totals and means
 
 
@@ -69,7 +71,7 @@ def read_contents(
         c: _series(c, name, id(c.sheet) in priced)
         for c, name in (dict.fromkeys(chosen, "price") | covariates).items()
     }
-    _check_one_price({candidate: used[candidate] for candidate in chosen})
+    _check_one_price({candidate: used[candidate] for candidate in chosen}, settings.market)
 
     notes = [line for table in tables for line in describe(table, used, settings.market.timezone)]
     if not settings.has_clock and for_forecast:
@@ -122,12 +124,13 @@ def _is_open_meteo(sheet: Sheet, beside_prices: bool) -> bool:
     return conventions.is_open_meteo(sheet) or (own_names and not beside_prices)
 
 
-def _check_one_price(prices: dict[Candidate, Series]) -> None:
-    """Tables that name their prices differently must agree where they overlap, whatever their steps."""
-    labelled = {(c.label, c.tags): (c, series) for c, series in prices.items()}
-    for (one, a), (other, b) in combinations(list(labelled.values())[:20], 2):
-        _, here, there = np.intersect1d(a.times, b.times, return_indices=True)
-        if a.stamps == b.stamps and (np.abs(a.values[here] - b.values[there]) > 0.011).any():
+def _check_one_price(prices: dict[Candidate, Series], market: Market) -> None:
+    """Alignment lets the finer of two series win, so differently named ones must agree as hourly means."""
+    named = list({(candidate.label, candidate.tags): candidate for candidate in prices}.values())[:20]
+    hourly = {c: align(market, [prices[c]], [], HOUR) for c in named if len(named) > 1}
+    for (one, a), (other, b) in combinations(hourly.items(), 2):
+        apart = np.abs(a.prices - b.outcome(a.start, len(a.prices)))
+        if np.count_nonzero(apart > _ROUNDING) > np.count_nonzero(apart <= _ROUNDING):
             cause = f'"{one.label}" and "{other.label}" of {other.sheet.source} are different prices'
             raise InputError(one.sheet.source, f"{cause} for the same times. Choose with --price-column")
 

@@ -131,3 +131,13 @@ def test_a_unit_tells_the_winds_speed_from_its_power(convert):
         "radiation",
         "wind_speed",
     ]
+
+
+def test_quarter_hours_may_overlap_their_hourly_means_but_not_another_price(convert):
+    def quarters(shift):
+        rows = [f"2025-01-20T0{h}:{q * 15:02}Z,{q - 0.5 + h / 2 + shift}" for h in (0, 1) for q in range(4)]
+        return ["time,spot price", *rows]
+
+    assert convert(table("price"), quarters(0)).prices == [-0.5, 0.5, 1.5, 2.5, 0, 1, 2, 3]
+    with pytest.raises(InputError, match="different prices"):
+        convert(table("price"), quarters(5))

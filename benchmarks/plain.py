@@ -5,6 +5,7 @@
 `benchmarks.plain_network.export` writes the graph; this process, like spotcast's, never imports torch.
 """
 
+import gc
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
@@ -61,17 +62,20 @@ def create_app(graph: Path, threads: int = 1) -> FastAPI:
     def health() -> dict[str, str]:
         return {"status": "ready"}
 
+    # A coroutine, or FastAPI's thread pool would give concurrent requests a core each.
     @app.post("/forecast")
-    def forecast(request: Request) -> Response:
-        frame = _frame(request.prices).join(_frame(request.covariates)).ffill().tail(HISTORY)
-        mean, spread = frame.mean(), frame.std() + 1e-9
-        scaled = ((frame - mean) / spread).fillna(0).to_numpy()
+    async def forecast(request: Request) -> Response:
+        prices, covariates = _frame(request.prices, ["price"]), _frame(request.covariates, COVARIATES)
+        frame = prices.join(covariates).ffill().tail(HISTORY)
+        values = np.nan_to_num(frame.to_numpy())
+        mean, spread = values.mean(axis=0), values.std(axis=0) + 1e-9
+        scaled = (values - mean) / spread
         calendar = _calendar(frame.index.tz_convert(request.timezone), request.country)
         inputs = np.hstack([scaled, calendar], dtype=np.float32)[None]
-        prices = session.run(None, {"inputs": inputs})[0][0] * spread["price"] + mean["price"]
+        ahead = session.run(None, {"inputs": inputs})[0][0] * spread[0] + mean[0]
         last = frame.index[-1].to_pydatetime()
         rows = [
-            PriceRow(time=last + timedelta(hours=lead), price=price) for lead, price in enumerate(prices, 1)
+            PriceRow(time=last + timedelta(hours=lead), price=price) for lead, price in enumerate(ahead, 1)
         ]
         return Response(forecast=rows)
 
@@ -99,14 +103,17 @@ def request_body(window: Window) -> dict[str, Any]:
     }
 
 
-def _frame(rows: list[PriceRow] | list[CovariateRow]) -> pd.DataFrame:
-    frame = pd.DataFrame([vars(row) for row in rows])
-    return frame.set_index(pd.to_datetime(frame.pop("time"), utc=True)).sort_index()
+def _frame(rows: list[PriceRow] | list[CovariateRow], names: list[str]) -> pd.DataFrame:
+    # From arrays: pandas is several times slower at inferring types from rows, and zones from datetimes.
+    seconds = np.array([row.time.timestamp() for row in rows]).astype("datetime64[s]")
+    columns = {name: np.array([getattr(row, name) for row in rows]) for name in names}
+    return pd.DataFrame(columns, pd.DatetimeIndex(seconds, tz=UTC)).sort_index()
 
 
 def _calendar(local: pd.DatetimeIndex, country: str) -> Floats:
     turns = 2 * np.pi * np.column_stack([local.hour / 24, local.day_of_week / 7, local.day_of_year / 365.25])
-    is_holiday = [day in _holidays(country) for day in local.date]
+    days, day_of_step = np.unique(local.tz_localize(None).to_numpy("datetime64[D]"), return_inverse=True)
+    is_holiday = np.array([day in _holidays(country) for day in days.tolist()])[day_of_step]
     return np.column_stack([np.sin(turns), np.cos(turns), local.day_of_week >= 5, is_holiday])
 
 
@@ -116,7 +123,9 @@ def _holidays(country: str) -> holidays.HolidayBase:
 
 
 def main(graph: Path, port: int) -> None:
-    uvicorn.run(create_app(graph), host="127.0.0.1", port=port, log_level="warning")
+    app = create_app(graph)
+    gc.freeze()  # as spotcast does: full collections would otherwise walk all of pandas
+    uvicorn.run(app, host="127.0.0.1", port=port, log_level="warning")
 
 
 if __name__ == "__main__":

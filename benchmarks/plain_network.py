@@ -3,6 +3,8 @@
 Only its speed is measured, so its weights stay random.
 """
 
+import logging
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -61,9 +63,11 @@ class PlainTransformer(nn.Module):
 
 def export(network: PlainTransformer, path: Path) -> None:
     example = (torch.zeros(1, HISTORY, INPUTS),)
-    torch.onnx.export(
-        network.eval(), example, path, input_names=["inputs"], external_data=False, verbose=False
-    )
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            network.eval(), example, path, input_names=["inputs"], external_data=False, verbose=False
+        )
 
 
 def trainer(network: PlainTransformer) -> Callable[[Tensor, Tensor], float]:

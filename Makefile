@@ -14,7 +14,7 @@ test: .venv/installed-test
 	$(BIN)/pytest $(ARGS)
 
 bench: .venv/installed-bench
-	$(BIN)/python -m benchmarks.chronos $(ARGS)
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 # Each target has a stamp of its own, so it adds what it lacks to a venv that another one made.
 EXTRAS_test := [dev]

@@ -1,0 +1,1 @@
+"""The speed benchmark, `python -m benchmarks.speed`. docs/performance.md describes its method."""

@@ -1,0 +1,98 @@
+"""Simulated windows, no two alike, and the requests and files that carry them."""
+
+import csv
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import count, islice
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from model.bundle import Bundle, bundled
+from model.clock import isoformat
+from model.duration import format_step
+from model.features import encode
+from model.markets import PRESETS
+from model.runtime import Inputs
+from model.series import DAY, HOUR
+from model.simulator import simulate
+from model.table import Table, Window
+
+COVARIATES = ("load", "solar", "wind")
+HISTORY = 672  # steps in the usual request
+_MARKETS = ("DE-LU", "FR", "NL", "PL")
+_SPAN = 6 * 364 * DAY  # origins wrap round after this
+
+
+@cache
+def market(seed: int, days: int, step: int = HOUR) -> Table:
+    """Three covariates, with the digits that publishers give."""
+    table = simulate(seed, days, step, PRESETS[_MARKETS[seed % len(_MARKETS)]])
+    rows = table.covariates[[table.names.index(name) for name in COVARIATES]]
+    return replace(table, names=COVARIATES, covariates=rows.round(1))
+
+
+def windows(history: int = HISTORY, horizon: int = 24, step: int = HOUR, stride: int = 1) -> Iterator[Window]:
+    """Markets in turn, each window with other prices, and an origin `stride` steps after the one before.
+
+    The origins lie ahead, as a live caller's do; past ones would add a warning to every answer.
+    """
+    tomorrow = (int(time.time()) // DAY + 1) * DAY
+    for number in count():
+        turn, seed = divmod(number, len(_MARKETS))
+        table = market(seed, 400, step)
+        at = history + turn % (len(table.prices) - history - horizon)
+        window = table.window(table.start + at * step, history, horizon)
+        yield replace(window, origin=tomorrow + number * stride * step % _SPAN)
+
+
+def body(window: Window, times: bool = False) -> bytes:
+    """A body of POST /forecast, with `start` and `step` or with explicit `times`."""
+    history, length = len(window.prices), window.covariates.shape[1]
+    stamps = window.origin + window.step * np.arange(-history, length - history)
+    texts = isoformat(window.market.timezone, stamps if times else stamps[:1])
+
+    def clock(steps: int) -> dict[str, object]:
+        return {"times": texts[:steps]} if times else {"start": texts[0], "step": format_step(window.step)}
+
+    covariates = dict(zip(window.names, window.covariates.tolist(), strict=True))
+    return orjson.dumps(
+        {
+            "market": window.market.name,
+            "prices": {**clock(history), "values": window.prices.tolist()},
+            "covariates": [{**clock(length), "values": covariates}],
+            "horizon": length - history,
+        }
+    )
+
+
+def bodies(number: int, stride: int = 1) -> list[bytes]:
+    """Usual requests. With a stride of 0 they share their origin, as a fleet's nodes do."""
+    return [body(window) for window in islice(windows(stride=stride), number)]
+
+
+def batch_body(requests: list[bytes]) -> bytes:
+    return b'{"requests":[%b]}' % b",".join(requests)
+
+
+def hourly_bundle() -> Bundle:
+    return next(bundle for bundle in bundled() if bundle.manifest.step == HOUR)
+
+
+def network_inputs(bundle: Bundle, number: int) -> list[Inputs]:
+    """For the graphs of one day."""
+    return [encode(window).inputs for window in islice(windows(bundle.manifest.history), number)]
+
+
+def write_csv(table: Table, path: Path) -> Path:
+    """The last day has covariates and no prices, ready for a forecast."""
+    times = isoformat(table.market.timezone, np.arange(table.start, table.end, table.step))
+    per_day = DAY // table.step
+    prices = [*table.prices[:-per_day].tolist(), *[""] * per_day]
+    with path.open("w", newline="") as file:
+        rows = zip(times, prices, *table.covariates.tolist(), strict=True)
+        csv.writer(file).writerows([("time", "price", *table.names), *rows])
+    return path

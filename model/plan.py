@@ -100,7 +100,7 @@ def _unusable(window: Window) -> dict[str, str]:
     shared = window.covariates[:, first:history]
     if unpriced[first:].any():
         shared = shared[:, ~unpriced[first:]]
-    missing = np.isnan(window.covariates[:, history:]).all(axis=1).tolist()
+    missing = np.asarray(np.isnan(window.covariates[:, history:]).all(axis=1)).tolist()
     constant = (np.fmin.reduce(shared, axis=1) == np.fmax.reduce(shared, axis=1)).tolist()
     unused = {}
     for row, (name, absent) in enumerate(zip(window.names, np.isnan(shared), strict=True)):

@@ -34,7 +34,8 @@ def reprice(table: Table, rng: Generator) -> Table:
     """The table with the prices of a random market that has its load, wind and solar (without gaps)."""
     dice = _Dice(rng, table.market, np.arange(table.start, table.end, table.step), table.step)
     tightness = _tightness(dice, dict(zip(table.names, table.covariates, strict=True)))
-    return replace(table, prices=_prices(dice, tightness).round(2))
+    prices = _prices(dice, tightness) * _fuel(dice, table.covariates[table.names.index("load")])
+    return replace(table, prices=prices.round(2))
 
 
 class _Dice:
@@ -62,7 +63,7 @@ class _Dice:
 
     def daily(self, days: float, tails: float = 5) -> Floats:
         """Noise that moves once a day, as bids in a daily auction do."""
-        return _remember(self.rng.standard_t(tails, self.day[-1] + 1) * 0.8, days)[self.day]
+        return np.asarray(_remember(self.rng.standard_t(tails, self.day[-1] + 1) * 0.8, days)[self.day])
 
     def shape(self, days: float, harmonics: int) -> Floats:
         """A daily profile that changes over `days`."""
@@ -72,7 +73,7 @@ class _Dice:
             for phase in (0, np.pi / 2)
         ]
         profile: Floats = np.sum(waves, axis=0)
-        return profile / profile.std()
+        return np.asarray(profile / profile.std())
 
     def bump(self, hour: float, width: float) -> Floats:
         return np.exp(-0.5 * (((self.hour - hour + 12) % 24 - 12) / width) ** 2)
@@ -137,7 +138,7 @@ def _tightness(dice: _Dice, grid: dict[str, Floats]) -> Floats:
     """Demand less cheap supply, with what no covariate shows: neighbours, outages and bidding habits."""
     load = grid["load"] / grid["load"].mean()
     net = load.copy()
-    for name, chance, share in (("wind", 0.75, 0.35), ("solar", 0.6, 0.15)):
+    for name, chance, share in (("wind", 0.65, 0.35), ("solar", 0.45, 0.15)):
         if name in grid:
             supply = grid[name] / (grid[name].mean() + 1e-9) * dice.maybe(chance, share / 12, share)
             net -= supply * np.exp(dice.between(0.04, 0.3) * dice.drift(20, 2))
@@ -147,7 +148,7 @@ def _tightness(dice: _Dice, grid: dict[str, Floats]) -> Floats:
     # Maintenance and reservoirs follow the season.
     net -= dice.rng.uniform(0.2, 0.95) * dice.blur(net, dice.between(100, 500))
     net = (net - net.mean()) / net.std()
-    unrest = dice.between(0.5, 1.8) * np.exp(dice.between(0.1, 0.4) * dice.drift(dice.between(100, 800)))
+    unrest = dice.between(0.35, 1.8) * np.exp(dice.between(0.1, 0.4) * dice.drift(dice.between(100, 800)))
     hidden = (
         dice.between(0.1, 0.4) * dice.drift(dice.between(15, 120), dice.between(0.5, 3))
         + dice.between(0.03, 0.25) * dice.daily(dice.between(0.5, 6))
@@ -163,7 +164,7 @@ def _tightness(dice: _Dice, grid: dict[str, Floats]) -> Floats:
     tightness: Floats = net + unrest * hidden + habits
     if dice.per_hour > 1:
         tightness += _within_hours(dice, tightness)
-    return tightness / tightness.std()
+    return np.asarray(tightness / tightness.std())
 
 
 def _within_hours(dice: _Dice, tightness: Floats) -> Floats:
@@ -190,6 +191,8 @@ def _prices(dice: _Dice, tightness: Floats) -> Floats:
     peaks = 0.4 + dice.bump(rng.uniform(16, 20), 1.5) + rng.random() * dice.bump(rng.uniform(7, 9), 1.2)
     scarcity = beyond(tightness - rng.uniform(0.6, 2.2)) ** rng.uniform(1.2, 2.2) * nerves * peaks
     surplus = beyond(-tightness - rng.uniform(0.8, 2.2)) ** rng.uniform(1, 1.6) * nerves**0.5
+    if rng.random() < 0.35:  # thermal plants alone: no surplus, and ever dearer peakers
+        cost, surplus = np.expm1(np.minimum(cost, 3)), 0.2 * surplus
     price = 1 + cost + dice.maybe(0.85, 0.05, 1) * scarcity - dice.maybe(0.7, 0.05, 0.6) * surplus
     spikes = dice.drift(dice.between(0.5, 3)) + 0.4 * tightness - rng.uniform(2.6, 3.6)
     price += dice.maybe(0.35, 0.5, 8) * np.maximum(spikes, 0)
@@ -197,5 +200,13 @@ def _prices(dice: _Dice, tightness: Floats) -> Floats:
     price = np.where(price < floor, floor + dice.maybe(0.7, 0.03, 1) * (price - floor), price)
     if rng.random() < 0.15:
         price = np.minimum(price, np.quantile(price, rng.uniform(0.9, 0.999)))
-    fuel = dice.between(0.04, 0.35) * dice.daily(dice.between(20, 200), tails=3)
-    return dice.between(25, 120) * np.exp(fuel) * price
+    return np.asarray(price)
+
+
+def _fuel(dice: _Dice, load: Floats) -> Floats:
+    """The price level. It wanders, and where gas also heats homes it jumps on days of high demand."""
+    daily = (np.bincount(dice.day, load) / np.bincount(dice.day))[dice.day]
+    demand = (daily - dice.blur(daily, 300)) / daily.std()
+    squeeze = dice.maybe(0.3, 0.05, 0.4) * np.maximum(demand - 0.3, 0) * np.exp(0.4 * dice.daily(2))
+    wander = dice.between(0.04, 0.35) * dice.daily(dice.between(20, 200), tails=3)
+    return np.asarray(dice.between(25, 120) * np.exp(wander + np.minimum(squeeze, 2)))

@@ -87,7 +87,7 @@ def run(
     if not made.any():
         cause = f"too little history: a day needs {MIN_HISTORY // DAY} days of prices shortly before it"
         raise InputError("--from", cause)
-    scored = priced.copy()
+    scored = np.array(priced)
     scored[priced] = made
     skipped = {"no_prices": dates[~priced], "too_little_history": dates[priced & ~scored]}
 

@@ -45,7 +45,7 @@ class _Program:
 
     def __init__(self, steps: int, step: int) -> None:
         self.most = POWER * step / HOUR
-        self.solver = solver = highspy.Highs()
+        self.solver = solver = highspy.Highs()  # type: ignore[no-untyped-call]
         solver.silent()
         bought = solver.addVariables(steps)
         sold = solver.addVariables(steps)

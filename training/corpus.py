@@ -29,15 +29,15 @@ def mixture(*sources: tuple[float, Draw]) -> Draw:
     return lambda rng: sources[rng.choice(len(sources), p=shares / shares.sum())][1](rng)
 
 
-def real(tables: Sequence[Table], variety: Variety) -> Draw:
+def real(tables: Sequence[Table], variety: Variety, since: int = 0) -> Draw:
     """Real prices. Some get a neighbour's covariates, or a bent price axis, to stand for other markets."""
-    days = [(table, int(midnight)) for table in tables for midnight in midnights(table)]
+    days = [(table, int(midnight)) for table in tables for midnight in midnights(table) if midnight >= since]
 
     def source(rng: Generator) -> Example | None:
         table, midnight = days[rng.integers(len(days))]
         table = _stretch(table, midnight - 86 * DAY, midnight + 9 * DAY)
         if rng.random() < 0.15:
-            other = tables[rng.integers(len(tables))]
+            other = tables[int(rng.integers(len(tables)))]
             if other.step == table.step:
                 other = _stretch(other, table.start, table.end)
                 table = replace(table, names=other.names, covariates=other.covariates)
@@ -84,7 +84,8 @@ def _from_simulated(table: Table, variety: Variety, rng: Generator) -> Example |
     days = midnights(table)
     midnight = int(rng.choice(days[82:]))
     weather = rng.random() < 0.3
-    keep = [i for i, name in enumerate(table.names) if weather or name in ("load", "wind", "solar")]
+    shown = ("load", "wind", "solar")[: rng.choice([1, 2, 3, 3, 3])]
+    keep = [i for i, name in enumerate(table.names) if weather or name in shown]
     table = replace(table, names=tuple(table.names[i] for i in keep), covariates=table.covariates[keep])
     return draw(table, midnight, variety, rng)
 

@@ -34,7 +34,7 @@ class Plan:
 @dataclass(frozen=True)
 class Fitted:
     step: int  # whose weights the network now holds
-    validation_loss: float | None
+    scores: dict[str, float]
 
 
 def fit(
@@ -94,7 +94,7 @@ def fit(
 
     network.load_state_dict(best.state_dict())
     network.cpu()
-    return Fitted(int(state["best_step"]), state["best_loss"] if validation else None)
+    return Fitted(int(state["best_step"]), {"validation_loss": state["best_loss"]} if validation else {})
 
 
 @torch.no_grad()

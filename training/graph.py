@@ -8,6 +8,7 @@ import logging
 import warnings
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import partial
 
 import onnx
 import torch
@@ -24,10 +25,10 @@ class _WeightsAsInputs(nn.Module):
 
     def __init__(self, network: Network) -> None:
         super().__init__()
-        self.call = lambda weights, inputs: torch.func.functional_call(network, weights, (), inputs)
+        self.call = partial(torch.func.functional_call, network)
 
     def forward(self, inputs: dict[str, Tensor], weights: dict[str, Tensor]) -> Tensor:
-        forecast: Tensor = self.call(weights, inputs)
+        forecast: Tensor = self.call(weights, (), inputs)
         return forecast
 
 

@@ -5,6 +5,7 @@ from math import sqrt
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import NDArray
 
 from model.clock import utc_offsets
 from model.features import QUANTILES
@@ -176,5 +177,5 @@ def _periods(outcome: Floats, clock: Ints) -> dict[str, list[int]]:
     return {name: sorted(third.tolist()) for name, third in zip(PERIODS, thirds, strict=True)}
 
 
-def _mean(values: Floats) -> float | None:
+def _mean(values: NDArray[np.floating | np.bool_]) -> float | None:
     return ratio(values.sum(dtype=np.float64), values.size)

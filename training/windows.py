@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from model.clock import utc_offsets
 from model.errors import InputError
@@ -28,8 +29,9 @@ class Variety:
     later_day: float = 0.22
     short_history: float = 0.25
     fewer_covariates: float = 0.45
-    unnamed: float = 0.3
+    unnamed: float = 0.4
     gaps: float = 0.1
+    coarse: float = 0  # for quarter-hours: history that is priced by the hour or half-hour
 
 
 def example(table: Table, window: Window) -> Example | None:
@@ -52,6 +54,11 @@ def example(table: Table, window: Window) -> Example | None:
     }
 
 
+def plain(table: Table, origins: Ints) -> list[Example]:
+    """The next day from each origin, with all that was known: for validation."""
+    return [found for origin in origins if (found := example(table, window_at(table, int(origin))))]
+
+
 def window_at(table: Table, origin: int, days: int = 1) -> Window:
     return table.window(origin, HISTORY_HOURS * HOUR // table.step, days * DAY // table.step, as_issued=True)
 
@@ -62,7 +69,15 @@ def draw(table: Table, midnight: int, variety: Variety, rng: Generator) -> Examp
         origin -= int(rng.integers(DAY // table.step)) * table.step
     if rng.random() < variety.later_day:
         days = int(rng.choice(np.arange(2, LEAD_DAYS + 1), p=_LATER))
-    return example(table, _thin(window_at(table, origin, days), variety, rng))
+    window = _thin(window_at(table, origin, days), variety, rng)
+    if table.step < HOUR and rng.random() < variety.coarse:
+        if rng.random() < 0.4 and (origin - table.start) % (2 * table.step) == 0:  # a half-hourly market
+            table = replace(table, prices=_held(table.prices, 2))
+            window = replace(window, prices=_held(window.prices, 2))
+        else:
+            until = len(window.prices) - int(rng.integers(1, 20) * DAY + origin % HOUR) // table.step
+            window.prices[until % 4 : until] = _held(window.prices[until % 4 : until], 4)
+    return example(table, window)
 
 
 def midnights(table: Table) -> Ints:
@@ -98,6 +113,10 @@ def stream(source: Draw, seed: int, keep: int) -> Callable[[int], Example]:
     return numbered
 
 
+def _held(prices: Floats, steps: int) -> Floats:
+    return np.asarray(prices[: len(prices) // steps * steps].reshape(-1, steps).mean(1).repeat(steps))
+
+
 def _thin(window: Window, variety: Variety, rng: Generator) -> Window:
     prices, names, covariates = window.prices.copy(), np.array(window.names), window.covariates.copy()
     per_day, history = DAY // window.step, len(prices)
@@ -120,7 +139,7 @@ def _thin(window: Window, variety: Variety, rng: Generator) -> Window:
         keep = choices[rng.integers(len(choices))]
         names, covariates = names[keep], covariates[keep]
     if rng.random() < variety.unnamed:
-        names = np.where(rng.random(len(names)) < rng.choice([0.5, 1]), "other", names.astype(object))
+        names, covariates = _disguise(list(names), covariates, rng)
     if rng.random() < variety.gaps:
         for series in (prices[:-1], *covariates):
             if rng.random() < 0.4:
@@ -132,6 +151,21 @@ def _thin(window: Window, variety: Variety, rng: Generator) -> Window:
             if rng.random() < 0.3:
                 series[rng.integers(history, len(series)) :] = np.nan
     return replace(window, prices=prices, names=tuple(names), covariates=covariates)
+
+
+def _disguise(names: list[str], covariates: Floats, rng: Generator) -> tuple[NDArray[np.str_], Floats]:
+    """Covariates as other markets have them: summed, nearly doubled, useless, or under unknown names."""
+    rows = dict(zip(names, covariates, strict=True))
+    noise = np.cumsum(rng.normal(size=covariates.shape[1]))
+    noise -= np.roll(noise, rng.integers(1, 100))
+    if {"wind", "solar"} <= rows.keys() and rng.random() < 0.4:
+        rows["renewables"] = rows.pop("wind") + rows.pop("solar")
+    if "load" in rows and np.isfinite(rows["load"]).any() and rng.random() < 0.4:
+        rows["twin"] = rows["load"] + rng.uniform(0.1, 0.6) * np.nanstd(rows["load"]) * noise / noise.std()
+    elif rng.random() < 0.3:
+        rows["noise"] = noise
+    hidden = rng.random(len(rows)) < rng.choice([0, 0.5, 1])
+    return np.where(hidden, "other", list(rows)), np.array(list(rows.values())).reshape(len(rows), len(noise))
 
 
 _LATER = np.array([5, 3, 2, 2, 2, 2, 1]) / 17

@@ -5,10 +5,11 @@ hour before explain, or a drifting price level would be credited to whichever co
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from model.features.days import day_mean, flat, recency, recent, slope
+from model.features.days import day_mean, flat, mean, recency, recent, slope, std
 from model.series import Floats
 
 
@@ -37,9 +38,8 @@ def fit_curve(prices: Floats, weights: Floats, covariates: Floats, calendar: Flo
     linear = combine(effects, rows)
 
     bends = _bends(linear, past)
-    gram = moments(
-        np.concatenate([news[:-1], _news(bends[:, :past]), news[-1:]]), weights * recency(past, 14)
-    )
+    news = np.concatenate([news[:-1], _news(bends[:, :past]), news[-1:]])
+    gram = moments(news, weights * recency(past, 14))
     both = ridge(gram, np.concatenate([penalty, np.full(len(bends), 1.7)]), doubt, 4)
     bent = combine(both[: len(rows)], rows) + combine(both[len(rows) :], bends)
     return Curve(linear, bent, effects[:count], doubt)
@@ -66,16 +66,22 @@ def combine(effects: Floats, rows: Floats) -> Floats:
 
 
 def _news(rows: Floats) -> Floats:
-    news = rows - 0.65 * recent(rows, 1.7)
+    news = _unforeseen(rows.shape[1]) @ rows
     hours = flat(news)
     hours[:, 1:] -= 0.5 * hours[:, :-1]
-    news *= 1.4  # back to about the size of the rows, which the penalties assume
     return news
+
+
+@lru_cache(maxsize=128)
+def _unforeseen(days: int) -> Floats:
+    """Takes off most of the same hour's recent mean. The 1.4 restores the size that the penalties assume."""
+    same = np.eye(days, dtype=np.float32)
+    return 1.4 * (same - 0.65 * recent(same, 1.7))
 
 
 def _bends(linear: Floats, past: int) -> Floats:
     month = linear[max(past - 28, 0) : past]
-    level = (linear - month.mean()) / (month.std() + 1e-3)
+    level = (linear - mean(month)) / (std(month) + 1e-3)
     daily = day_mean(level)
     within = 0.7 * (level - daily)
     peak = within - within.max(1, keepdims=True) + 0.3

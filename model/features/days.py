@@ -1,14 +1,25 @@
 """Arrays of hours, cut into days that count back and forth from the origin: (..., days, 24)."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
 
-from model.series import Floats
+from model.series import Floats, Ints
 
 
 def flat(days: Floats) -> Floats:
     return days.reshape(*days.shape[:-2], days.shape[-2] * 24)
+
+
+def mean(values: Floats) -> float:
+    """Of all values. NumPy's own takes four times as long on arrays this small, and `std` longer."""
+    return float(np.add.reduce(values, axis=None)) / values.size
+
+
+def std(values: Floats) -> float:
+    centred = (values - mean(values)).ravel()
+    return math.sqrt(centred @ centred / centred.size)
 
 
 def day_mean(days: Floats) -> Floats:
@@ -27,7 +38,7 @@ def bend(days: Floats) -> Floats:
 
 def lag(days: Floats, count: int) -> Floats:
     """The same hour `count` days before, or on the first day where there is none."""
-    return days.take(np.arange(-count, days.shape[-2] - count), axis=-2, mode="clip")
+    return days.take(_lagged(days.shape[-2], count), axis=-2)
 
 
 def recent(days: Floats, half_life: float) -> Floats:
@@ -35,9 +46,10 @@ def recent(days: Floats, half_life: float) -> Floats:
     return _earlier(days.shape[-2], half_life) @ days
 
 
+@lru_cache(maxsize=1024)
 def recency(days: int, half_life: float) -> Floats:
-    """A weight for each day, 1 for the last: (days, 1)."""
-    return np.exp2(np.arange(1 - days, 1, dtype=np.float32) / half_life)[:, None]
+    """A weight for each day, 1 for the last: (days, 1). It is shared, so do not write to it."""
+    return np.asarray(np.exp2(np.arange(1 - days, 1, dtype=np.float32) / half_life)[:, None])
 
 
 def fill(days: Floats, known: Floats) -> Floats:
@@ -47,6 +59,11 @@ def fill(days: Floats, known: Floats) -> Floats:
     count = np.arange(len(days), dtype=np.float32)
     near = np.exp2(-abs(count[:, None] - count) / 3) + 1e-3
     return np.where(known, days, near @ np.where(known, days, 0) / (near @ known + 1e-5))
+
+
+@lru_cache(maxsize=512)
+def _lagged(days: int, count: int) -> Ints:
+    return np.maximum(np.arange(days) - count, 0)
 
 
 @lru_cache(maxsize=512)

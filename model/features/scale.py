@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from model.features.days import mean
 from model.series import Floats
 
 KNEE = 2.0  # spreads from the centre at which the scale turns from linear to logarithmic
@@ -23,9 +24,9 @@ class Scale:
         centre = float(week[len(week) // 2])
         distance = abs(prices - centre)
         month = distance[-672:]
-        capped = np.minimum(month, 6 * month.mean())
-        spread = 0.6 * capped[-168:].mean() + 0.39 * capped.mean() + 0.01 * distance.mean()
-        return cls(centre, float(spread))
+        capped = np.minimum(month, 6 * mean(month))
+        spread = 0.6 * mean(capped[-168:]) + 0.39 * mean(capped) + 0.01 * mean(distance)
+        return cls(centre, spread)
 
     def apply(self, prices: Floats) -> Floats:
         scaled = KNEE * np.arcsinh((prices - self.centre) / (KNEE * (self.spread or np.inf)))
@@ -33,4 +34,4 @@ class Scale:
 
     def invert(self, scaled: Floats) -> Floats:
         bounded = scaled.astype(np.float64).clip(-LIMIT, LIMIT)
-        return self.centre + self.spread * KNEE * np.sinh(bounded / KNEE)
+        return np.asarray(self.centre + self.spread * KNEE * np.sinh(bounded / KNEE))

@@ -5,14 +5,14 @@ import numpy as np
 from model.features.calendar import Calendar
 from model.features.covariates import Covariates
 from model.features.curve import Curve
-from model.features.days import bend, day_mean, flat, recency, slope
+from model.features.days import bend, day_mean, flat, mean, recency, slope, std
 from model.features.outlook import Outlook
 from model.series import Floats
 
 SLOTS = ("load", "wind", "solar", "temperature", "wind_speed", "cloud_cover", "radiation")
 HISTORY_DAYS = 28
 HISTORY_WIDTH = 5
-HORIZON_WIDTH = 113
+HORIZON_WIDTH = 129
 
 
 def error_unit(outlook: Outlook, known: Floats) -> float:
@@ -24,7 +24,7 @@ def error_unit(outlook: Outlook, known: Floats) -> float:
 def history_inputs(outlook: Outlook, known: Floats, calendar: Calendar, unit: float) -> Floats:
     """(hours, HISTORY_WIDTH); zero where there is no price."""
     past = len(known)
-    misses = outlook.misses - outlook.misses[-7:].mean()
+    misses = outlook.misses - mean(outlook.misses[-7:])
     rows = np.array([outlook.prices, misses, outlook.errors / unit, calendar.off[:past], known])
     rows = rows[:, -HISTORY_DAYS:] * known[-HISTORY_DAYS:]
     rows[:3] = np.arcsinh(rows[:3])
@@ -61,8 +61,8 @@ def horizon_inputs(
         [prices[week_ago], prices[np.maximum(week_ago - 7, 0)], bent + outlook.misses[week_ago]],
         means @ prices,
         [week.min(0), week.max(0)],
-        _like_hours(prices[-10:], (prices - errors)[-10:], anchor),
-        [prices[-1, -1], prices[-1].mean(), week.min(), week.max(), prices[-28:].min(), zero],
+        _like_fits(prices[-10:], (prices - errors)[-10:], anchor),
+        [prices[-1, -1], mean(prices[-1]), week.min(), week.max(), prices[-28:].min(), zero],
         [day_mean(anchor), anchor + slope(anchor), anchor + bend(anchor)],
     )
     guesses -= anchor
@@ -71,10 +71,10 @@ def horizon_inputs(
         ahead,
         errors[back[:2]],
         means @ errors,
-        means @ abs(errors),
+        [*means @ abs(errors), outlook.risk],
         errors[-1, -3:],
-        [errors[-1].mean(), errors[-3:].mean(), abs(errors[-1]).mean(), abs(errors[-3:]).mean()],
-        [prices[-1, -1] - prices[-1, -2], prices[-1].mean() - week.mean(), week.mean() - prices[-28:].mean()],
+        [mean(errors[-1]), mean(errors[-3:]), mean(abs(errors[-1])), mean(abs(errors[-3:]))],
+        [prices[-1, -1] - prices[-1, -2], mean(prices[-1]) - mean(week), mean(week) - mean(prices[-28:])],
     )
     strength = abs(curve.effects).astype(np.float32)
     masked = (strength @ flat(1 - covariates.known[:, past:])).reshape(ahead, 24)
@@ -83,12 +83,14 @@ def horizon_inputs(
         [anchor],
         [unit],
         np.arcsinh(np.concatenate([guesses, record]) / (1.5 * unit)),
-        [np.log(unit) + 1, np.log(known.sum() / 2016) / 2, known[-1].mean(), np.arcsinh(zero)],
+        [np.log(unit) + 1, np.log(known.sum() / 2016) / 2, mean(known[-1]), np.arcsinh(zero)],
         [min(strength.sum(), 3), np.log1p(len(strength)) / 2],
         [np.minimum(masked, 3)],
+        _character(outlook, curve, unit),
+        _strain(curve, past),
         _LEAD[:, :ahead],
         calendar.ahead,
-        _slots(covariates, past, means[1]),
+        _slots(covariates, curve, past, means[1]),
     )
     return flat(inputs).T
 
@@ -99,12 +101,12 @@ def _stack(ahead: int, *groups: object) -> Floats:
     rows = np.empty((sum(map(len, arrays)), ahead, 24), dtype=np.float32)
     at = 0
     for array in arrays:
-        rows[at : at + len(array)] = array.reshape(len(array), *[1] * (3 - array.ndim), *array.shape[1:])
+        rows[at : at + len(array)] = array[_TO_ROWS[array.ndim]]
         at += len(array)
     return rows
 
 
-def _like_hours(prices: Floats, fits: Floats, anchor: Floats) -> Floats:
+def _like_fits(prices: Floats, fits: Floats, anchor: Floats) -> Floats:
     """The quartiles of recent prices, at any hour, whose fit came nearest the anchor: floors and plateaus."""
     order = fits.ravel().argsort()
     first = (fits.ravel()[order].searchsorted(anchor) - 8).clip(0, len(order) - 16)
@@ -113,21 +115,41 @@ def _like_hours(prices: Floats, fits: Floats, anchor: Floats) -> Floats:
     return quartiles.transpose(2, 0, 1)
 
 
-def _slots(covariates: Covariates, past: int, weights: Floats) -> Floats:
-    """For each covariate known by name: its value, its change on the last day and on the usual, and a mask."""
+def _character(outlook: Outlook, curve: Curve, unit: float) -> Floats:
+    """What kind of market this is: how far prices, the curve and its misses move in a day, against the
+    regression's error; and how rough the errors are."""
+    past = len(outlook.prices)
+    rows = np.array([outlook.prices[-15:], curve.bent[:past][-15:], outlook.misses[-15:]])
+    errors = outlook.errors[-14:]
+    moves = abs(np.concatenate([rows[:, 1:] - rows[:, :-1], [bend(errors[1 - len(rows[0]) :])]]))
+    return np.asarray(np.log(flat(moves).sum(1) / (moves[0].size * unit) + 0.1))
+
+
+def _strain(curve: Curve, past: int) -> Floats:
+    """Where the linear fit stands among its past values: beyond them, the curve is a guess."""
+    month, ahead = curve.linear[:past][-28:], curve.linear[past:]
+    rows = np.array([ahead - mean(month), ahead - month.max(), ahead - month.min(), ahead - month[-1]])
+    return np.asarray(np.arcsinh(rows / (std(month) + 0.05)))
+
+
+def _slots(covariates: Covariates, curve: Curve, past: int, weights: Floats) -> Floats:
+    """For each covariate known by name, and for the strongest of the others: its value, its change on the
+    last day and on the usual, and a mask. Last, that other one's effect."""
     values, known = covariates.values, covariates.known[:, past:]
     ahead = values[:, past:]
-    rows = np.array(
-        [ahead, ahead - values[:, past - 1 : past], ahead - (weights @ values[:, :past])[:, None]]
-    )
-    slots = np.zeros((len(SLOTS), 4, *ahead.shape[1:]), dtype=np.float32)
-    for index, name in enumerate(covariates.names):
-        if name in SLOTS:
-            slot = slots[SLOTS.index(name)]
-            slot[:3], slot[3] = rows[:, index] * known[index], known[index]
-    return slots.reshape(-1, *ahead.shape[1:])
+    rows = [ahead, ahead - values[:, past - 1 : past], ahead - (weights @ values[:, :past])[:, None]]
+    masked = np.array([*rows, known]) * known
+    slots = np.zeros((4 * len(SLOTS) + 5, *ahead.shape[1:]), dtype=np.float32)
+    for index in abs(curve.effects).argsort():
+        name = covariates.names[index]
+        at = 4 * (SLOTS.index(name) if name in SLOTS else len(SLOTS))
+        slots[at : at + 4] = masked[:, index]
+        if name not in SLOTS:
+            slots[-1] = np.tanh(2 * curve.effects[index])
+    return slots
 
 
+_TO_ROWS = {1: np.s_[:, None, None], 2: np.s_[:, None], 3: np.s_[:, :]}
 _BACK = np.arange(1, 7)
 _HOURS = np.arange(64 * 24).reshape(-1, 24)
 _LEAD = np.array([np.exp(-_HOURS / 2), np.exp(-_HOURS / 8), _HOURS >= 24, np.log1p(_HOURS // 24)], "f4")

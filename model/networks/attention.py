@@ -9,7 +9,7 @@ _BLOCK = 32  # tokens that share one small score matrix
 
 def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None) -> Tensor:
     """Softmax attention over the last two axes, (..., tokens, depth)."""
-    scores = query @ key.transpose(-1, -2) * query.shape[-1] ** -0.5
+    scores: Tensor = query @ key.transpose(-1, -2) * query.shape[-1] ** -0.5
     return (scores if bias is None else scores + bias).softmax(-1) @ value
 
 
@@ -27,7 +27,7 @@ def window_attention(query: Tensor, key: Tensor, value: Tensor, reach: int, shar
     seen = torch.cat([everywhere, columns.clamp(0, length - 1) + shared], dim=1)
 
     def blocks(tokens: Tensor, index: Tensor) -> Tensor:
-        return tokens.index_select(-2, index.flatten()).unflatten(-2, index.shape)
+        return torch.unflatten(tokens.index_select(-2, index.flatten()), -2, index.shape)
 
     asked = blocks(query, rows.clamp(max=length - 1) + shared)
     local = attend(asked, blocks(key, seen), blocks(value, seen), bias).flatten(-3, -2)[..., :length, :]

@@ -109,11 +109,11 @@ class PriceTransformer(nn.Module):
             key, value = torch.cat([past_key, key], dim=2), torch.cat([past_value, value], dim=2)
             tokens = block(tokens, attend(query, key, value, bias))
 
-        raw = self.head(tokens)[:, :, None]  # (batch x days, 24, steps an hour, outputs)
-        shift = self.skip(hours)[..., None]
+        raw: Tensor = self.head(tokens)[:, :, None]  # (batch x days, 24, steps an hour, outputs)
+        shift: Tensor = self.skip(hours)[..., None]
         if quarters is not None:
             within = self.quarter_head(torch.cat([self.head[0](tokens), quarters], dim=-1))
-            raw, shift = raw + within.unflatten(-1, (4, OUTPUTS)), shift + quarters[..., :4, None]
+            raw, shift = raw + torch.unflatten(within, -1, (4, OUTPUTS)), shift + quarters[..., :4, None]
         anchor, unit = hours[..., :1, None], hours[..., 1:2, None]
         return (anchor + unit * (shift + _ordered(raw))).reshape(batch, -1, OUTPUTS)
 
@@ -123,7 +123,7 @@ _NEARNESS_GAIN = 5  # lets these few parameters learn faster than the weights
 
 def _ordered(raw: Tensor) -> Tensor:
     """Quantiles that cannot cross: the median, with positive gaps stacked on each side of it."""
-    median, gaps, mean = raw.split([1, 6, 1], dim=-1)
+    median, gaps, mean = torch.split(raw, [1, 6, 1], dim=-1)
     stack = [
         [-1, 0, 0, 0, 0, 0, 0, 0],
         [-1, -1, 0, 0, 0, 0, 0, 0],

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from benchmarks import chronos
-from benchmarks.data import data_folder, quarter_hour_sample, read_table
+from benchmarks.data import data_folder, quarter_hour_sample
 from benchmarks.reference import read_forecasts
 from model.markets import PRESETS
 from model.series import DAY
 from model.simulator import simulate
+from training.dataset import read_table
 from training.metrics import score
 
 needs_data = pytest.mark.skipif(not os.environ.get("SPOTCAST_DATA"), reason="SPOTCAST_DATA is not set")
@@ -36,7 +37,7 @@ def test_a_peer_runs_again_only_for_other_origins(tmp_path, monkeypatch):
 
 @needs_data
 def test_the_peers_known_scores_are_reproduced():
-    table = read_table("hourly/DE-LU", PRESETS["DE-LU"])
+    table = read_table([data_folder() / "hourly" / "DE-LU.parquet"], PRESETS["DE-LU"], ())
     overall = score(table, *read_forecasts(data_folder() / "reference/chronos2-DE-LU-2025.parquet")).overall
     assert overall.mae == pytest.approx(11.35, abs=0.005)
     assert overall.naive_mae == pytest.approx(32.8, abs=0.05)

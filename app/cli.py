@@ -1,0 +1,19 @@
+"""The `spotcast` program."""
+
+import sys
+
+import typer
+
+from app.commands import backtest, convert, fetch, forecast, serve, train
+from model.errors import SpotcastError
+
+cli = typer.Typer(help="Electricity-price forecasts.", no_args_is_help=True, pretty_exceptions_enable=False)
+for command in (serve.serve, forecast.forecast, convert.convert, fetch.fetch, train.train, backtest.backtest):
+    cli.command()(command)
+
+
+def main() -> None:
+    try:
+        cli()
+    except SpotcastError as error:
+        sys.exit(f"error: {error}")

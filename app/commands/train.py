@@ -1,0 +1,79 @@
+"""`spotcast train`: a model of one's own market."""
+
+from datetime import datetime
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from app.commands import options
+
+
+def train(
+    files: options.Files,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the bundle; also its name.")],
+    until: Annotated[
+        datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="Use only data before this local day."),
+    ] = None,
+    model: options.ModelOption = None,
+    from_scratch: Annotated[
+        bool, typer.Option("--from-scratch", help="Start from random weights instead of fine-tuning.")
+    ] = False,
+    arch: Annotated[Literal["price-transformer"], typer.Option(help="The network.")] = "price-transformer",
+    experiment: Annotated[
+        bool,
+        typer.Option("--experiment", help="Split 70/15/15 by time and score the last 15%. Not for serving."),
+    ] = False,
+    loss: Annotated[Literal["pinball", "huber"], typer.Option(help="For the point forecast.")] = "pinball",
+    steps: Annotated[int | None, typer.Option(min=1, help="At most. Default: by the amount of data.")] = None,
+    window: Annotated[
+        int | None, typer.Option(min=64, max=672, help="Hours of history that attention reaches each way.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**31, help="The same seed gives the same model.")] = 0,
+    market: options.MarketOption = None,
+    timezone: options.TimezoneOption = None,
+    country: options.CountryOption = None,
+    covariates: options.CovariatesOption = None,
+    price_column: options.PriceOption = None,
+    date_order: options.DateOrderOption = None,
+    stamps: options.StampsOption = None,
+) -> None:
+    """Fine-tune the bundled model on your data, or train anew. An interrupted run resumes."""
+    from model.align import align, read_prices
+    from model.bundle import bundled, open_bundle
+    from model.clock import midnights
+    from model.errors import InputError, SpotcastError
+    from model.forecaster import Forecaster
+
+    if not all(map(find_spec, ("torch", "onnxscript", "safetensors"))):
+        raise SpotcastError("training needs the train extra: in spotcast's folder, pip install '.[train]'")
+    if model and from_scratch:
+        raise InputError("--from-scratch", "cannot be used with --model, which names weights to start from")
+    reading = options.read(
+        files,
+        market=market,
+        timezone=timezone,
+        country=country,
+        covariates=covariates,
+        price_column=price_column,
+        date_order=date_order,
+        stamps=stamps,
+    )
+
+    from training.train import Options
+    from training.train import train as run
+    from training.windows import before
+
+    end = int(midnights(reading.market.timezone, until.date(), until.date())[0]) if until else None
+    step = read_prices(reading.market, reading.prices, end).model_step
+    table = align(reading.market, reading.prices, reading.covariates, step)
+    base = None if from_scratch else Forecaster([open_bundle(model)] if model else bundled()).bundle_for(step)
+    settings = Options(arch, loss, seed, steps, experiment, window)
+    manifest = run(table if end is None else before(table, end), base, out, settings).manifest
+    typer.echo(
+        f"Wrote {manifest.id} to {out}, trained until {manifest.trained_on[-1].until:%Y-%m-%d %H:%M} UTC"
+    )
+    for name, value in manifest.scores.items():
+        typer.echo(f"{name}: {value:.4g}")

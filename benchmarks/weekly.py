@@ -1,0 +1,34 @@
+"""A model in service through the test years: fine-tuned before them, then updated every week.
+
+Each week's forecasts come from a bundle that was exported from the data before that week.
+"""
+
+import numpy as np
+
+from benchmarks.reference import CACHE
+from model import networks
+from model.bundle import bundled
+from model.forecaster import Forecaster
+from model.series import Floats, Ints
+from model.table import Table
+from training.export import export
+from training.train import Options, train, update
+from training.windows import before
+
+
+def forecasts(name: str, table: Table, days: Ints) -> tuple[Floats, Floats]:
+    """With the fine-tuned model alone, and with its updates. Takes minutes, so the result is kept."""
+    base = Forecaster(bundled()).bundle_for(table.step)
+    folder = CACHE.parent / "weekly" / base.manifest.digest
+    kept = folder / f"{name}.npy"
+    if not kept.exists():
+        bundle = train(before(table, int(days[0])), base, folder / name, Options())
+        once = Forecaster([bundle]).replay(table, days, 24)
+        network, weekly = networks.load(bundle), once.copy()
+        for first in range(7, len(days), 7):
+            update(network, before(table, int(days[first])), seed=first)
+            bundle = export(network, folder / f"{name}-updated", name, sizes=[(1, 1)])
+            weekly[first : first + 7] = Forecaster([bundle]).replay(table, days[first : first + 7], 24)
+        np.save(kept, [once, weekly])
+    once, weekly = np.load(kept)
+    return once, weekly

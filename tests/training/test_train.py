@@ -1,0 +1,82 @@
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from app.cli import cli
+from model.bundle import bundled, open_bundle
+from model.errors import InputError
+from model.forecaster import Forecaster
+from model.series import DAY
+from model.simulator import simulate
+from training import train as training
+from training.train import Options, train
+from training.windows import before, midnights
+
+MARKET = simulate(4, 62)
+BASE = bundled()[0]
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    monkeypatch.setattr(training, "export", partial(training.export, sizes=[(1, 1)]))
+    for plan in ("_FINE_TUNE", "_FROM_SCRATCH"):
+        monkeypatch.setattr(training, plan, replace(getattr(training, plan), steps=10, batch=8, checks=2))
+
+
+def doubled_from(time):
+    later = np.arange(MARKET.start, MARKET.end, MARKET.step) >= time
+    return replace(MARKET, prices=np.where(later, 2 * MARKET.prices, MARKET.prices))
+
+
+def test_a_model_for_serving_is_fitted_on_the_newest_days_too(tmp_path):
+    one = train(MARKET, BASE, tmp_path / "one", Options()).manifest
+    two = train(doubled_from(MARKET.end - 2 * DAY), BASE, tmp_path / "two", Options()).manifest
+    assert one.digest != two.digest
+    assert one.trained_on[:-1] == BASE.manifest.trained_on
+    assert one.trained_on[-1].until.timestamp() == MARKET.end
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["one", "two"]
+
+
+def test_an_experiment_never_sees_its_last_fifteen_percent(tmp_path):
+    test_start = int(midnights(MARKET)[-9])
+    one = train(MARKET, None, tmp_path / "one", Options(experiment=True)).manifest
+    two = train(doubled_from(test_start), None, tmp_path / "two", Options(experiment=True)).manifest
+    assert one.digest == two.digest
+    assert [source.until.timestamp() for source in one.trained_on] == [test_start]
+    assert one.scores["test_mae"] < two.scores["test_mae"]
+
+
+def test_too_few_days_are_refused(tmp_path):
+    with pytest.raises(InputError, match="at least 30 days"):
+        train(before(MARKET, MARKET.start + 20 * DAY), BASE, tmp_path / "own", Options())
+
+
+def test_the_command_trains_on_a_csv_and_ignores_what_follows_until(tmp_path):
+    def run(name, table):
+        times = (datetime.fromtimestamp(time, UTC) for time in range(table.start, table.end, table.step))
+        rows = zip(times, table.prices, table.covariates[table.names.index("load")], strict=True)
+        file = tmp_path / f"{name}.csv"
+        file.write_text("time,price,load\n" + "".join(f"{t.isoformat()},{p},{x:.1f}\n" for t, p, x in rows))
+        options = [
+            "--market",
+            "DE-LU",
+            "--until",
+            "2025-02-20",
+            "--loss",
+            "huber",
+            "--out",
+            str(tmp_path / name),
+        ]
+        result = CliRunner().invoke(cli, ["train", str(file), *options], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return open_bundle(tmp_path / name)
+
+    until = datetime(2025, 2, 19, 23, tzinfo=UTC)
+    bundle = run("one", MARKET)
+    assert bundle.manifest.trained_on[-1].until == until
+    assert bundle.manifest.digest == run("two", doubled_from(until.timestamp())).manifest.digest
+    assert np.isfinite(Forecaster([bundle]).replay(MARKET, midnights(MARKET)[-3:], 24)).all()

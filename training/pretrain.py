@@ -1,0 +1,92 @@
+"""The recipe for the bundled models: `python -m training.pretrain DATA hourly`, then `quarter-hourly`.
+
+DATA is the folder of market data. An interrupted run resumes from its checkpoint.
+"""
+
+from dataclasses import asdict, replace
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+import torch
+import typer
+
+from model import networks
+from model.bundle import BUNDLED, open_bundle
+from model.clock import midnights
+from model.markets import PRESETS
+from model.series import HOUR, QUARTER
+from model.table import Table
+from training import corpus, windows
+from training.dataset import BENCHMARK, benchmark, read_table
+from training.export import export
+from training.fit import Plan, fit
+from training.train import source_of
+from training.windows import Variety, before
+
+HOURLY = Plan(steps=24_000, rate=2.5e-3, uses=6, memory=200_000, checks=12, patience=5)
+QUARTER_HOURLY = Plan(steps=3_000, rate=6e-4, uses=6)
+CHECKPOINTS = Path("runs")
+
+
+def hourly(data: Path) -> None:
+    """Trained on the years up to 2024. Stops on other markets: the benchmark's, before its test years."""
+    tables = [_until(table, date(2025, 1, 1)) for table in _tables(data / "hourly")]
+    variety = Variety()
+    source = corpus.mixture(
+        (0.3, corpus.real(tables, variety)),
+        (0.35, corpus.repriced(tables, variety)),
+        (0.35, corpus.simulated(HOUR, variety)),
+    )
+    validation = []
+    for name in BENCHMARK:
+        table, test_days = benchmark(data, name)
+        table = before(table, int(test_days[0]))
+        validation += windows.plain(table, windows.midnights(table)[84::4])
+    network = networks.build(networks.DEFAULT, {})
+    fitted = fit(network, source, HOURLY, validation, CHECKPOINTS / "hourly.safetensors")
+    export(network, BUNDLED / "hourly", "spotcast-hourly-1", list(map(source_of, tables)), fitted.scores)
+
+
+def quarter_hourly(data: Path) -> None:
+    """The hourly model, taught quarter-hours on the days up to November 2025. CN is left for evaluation."""
+    base = open_bundle(BUNDLED / "hourly")
+    hours = networks.load(base)
+    network = networks.build(networks.DEFAULT, asdict(replace(hours.config, per_hour=4)))
+    network.load_state_dict(hours.state_dict(), strict=False)
+
+    def read(name: str, *folders: str) -> Table:
+        paths = [data / folder / f"{name}.parquet" for folder in folders]
+        return _until(read_table(paths, PRESETS[name]), date(2025, 12, 1))
+
+    zones = [path.stem for path in sorted((data / "quarter-hourly").glob("*.parquet"))]
+    europe = [read(zone, "hourly", "quarter-hourly") for zone in zones if zone not in ("AU-TAS1", "CN")]
+    tasmania = read("AU-TAS1", "quarter-hourly")
+    first = int(midnights("Europe/Berlin", date(2025, 10, 1), date(2025, 10, 1))[0])
+    variety = Variety(coarse=0.15)
+    source = corpus.mixture(
+        (0.17, corpus.real(europe, variety, since=first)),
+        (0.05, corpus.real(europe, variety)),
+        (0.08, corpus.real([tasmania], variety)),
+        (0.7, corpus.simulated(QUARTER, variety)),
+    )
+    fit(network, source, QUARTER_HOURLY, (), CHECKPOINTS / "quarter-hourly.safetensors")
+    sources = [*base.manifest.trained_on, *map(source_of, [*europe, tasmania])]
+    export(network, BUNDLED / "quarter-hourly", "spotcast-quarter-hourly-1", sources)
+
+
+def _tables(folder: Path) -> list[Table]:
+    return [read_table([path], PRESETS[path.stem]) for path in sorted(folder.glob("*.parquet"))]
+
+
+def _until(table: Table, day: date) -> Table:
+    return before(table, int(midnights(table.market.timezone, day, day)[0]))
+
+
+def main(data: Path, model: Literal["hourly", "quarter-hourly"]) -> None:
+    torch.manual_seed(0)
+    (hourly if model == "hourly" else quarter_hourly)(data)
+
+
+if __name__ == "__main__":
+    typer.run(main)

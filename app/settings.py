@@ -1,10 +1,11 @@
-"""The service's settings. Each is an option of `spotcast serve` and a SPOTCAST_* variable."""
+"""The service's settings. Each is a SPOTCAST_* variable, and some are options of `spotcast serve` too."""
 
 import os
 import sys
+from pathlib import Path
 from typing import Literal
 
-from pydantic import DirectoryPath, Field, ValidationError
+from pydantic import DirectoryPath, Field, HttpUrl, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from model.errors import InputError
@@ -21,6 +22,14 @@ class Settings(BaseSettings):
     models: DirectoryPath | None = None
     device: Literal["auto", "cuda", "cpu"] = "auto"
 
+    # Live markets. A URL that is not set is the public service's.
+    energy_charts_url: HttpUrl | None = None
+    energy_charts_per_minute: float = Field(default=2, gt=0, allow_inf_nan=False)
+    open_meteo_url: HttpUrl | None = None
+    open_meteo_archive_url: HttpUrl | None = None
+    open_meteo_key: SecretStr | None = None
+    cache: Path | None = None
+
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
@@ -33,5 +42,7 @@ def read_settings(**options: object) -> Settings:
     except ValidationError as error:
         fault = error.errors()[0]
         name = str(fault["loc"][0])
-        cause = f"{fault['msg']}; found {fault['input']}"
-        raise InputError(f"--{name} ({PREFIX}{name.upper()})", cause) from error
+        variable = PREFIX + name.upper()
+        if name not in options:  # a URL may hold a password, so it is not repeated
+            raise InputError(variable, fault["msg"]) from None
+        raise InputError(f"--{name} ({variable})", f"{fault['msg']}; found {fault['input']}") from error

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-_BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+from app.commands.threads import use_one_blas_thread
+
 _GRACE = 30  # seconds that requests in flight get after SIGTERM
 
 
@@ -24,17 +25,17 @@ def serve(
     ] = None,
 ) -> None:
     """Serve forecasts over HTTP. Each option is also a variable: SPOTCAST_PORT and so on."""
-    # The matrices are too small to gain from threads. BLAS reads these when NumPy is first imported.
-    os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
+    use_one_blas_thread()
 
     import uvicorn
     from uvicorn.config import LOGGING_CONFIG
 
     from app.settings import PREFIX, cores, read_settings
 
-    settings = read_settings(host=host, port=port, workers=workers, models=models, device=device)
+    options = {"host": host, "port": port, "workers": workers, "models": models, "device": device}
+    settings = read_settings(**options)
     # Workers are new processes, which read their settings from the environment.
-    given = settings.model_dump(exclude_none=True)
+    given = settings.model_dump(include=set(options), exclude_none=True)
     os.environ.update({PREFIX + name.upper(): str(value) for name, value in given.items()})
     if settings.workers > 1:
         from app.api.main import load_forecaster

@@ -1,0 +1,1 @@
+"""Prices, weather and grid forecasts from public services. See docs/live.md."""

@@ -1,0 +1,64 @@
+"""What one request to a source yields."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import orjson
+
+from model.blocks import read_block
+from model.clock import check_range
+from model.errors import InputError
+from model.series import HOUR, Floats, Ints, Series, Stamps, extent
+
+# The other columns are means over the interval that starts at the stamp.
+_STAMPS: dict[str, Stamps] = {
+    "temperature": "instant",
+    "cloud_cover": "instant",
+    "wind_speed": "instant",
+    "wind_speed_offshore": "instant",
+    "radiation": "end",
+}
+
+
+@dataclass(frozen=True)
+class Readings:
+    times: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    columns: dict[str, Floats] = field(default_factory=dict)  # NaN is missing; none is wholly missing
+    licence: str = ""  # as the source words it
+    deprecated: bool = False  # the source has announced the end of this API
+
+    @classmethod
+    def checked(cls, times: list[int], columns: dict[str, Floats]) -> "Readings":
+        """Raises InputError for data that alignment would refuse, so that it never enters the cache."""
+        present = {name: values for name, values in columns.items() if not np.isnan(values).all()}
+        readings = cls(np.array(times, np.int64), present)
+        for series in readings.series():
+            if len(series.values) != len(times):
+                raise InputError(series.name, f"{len(series.values)} values for {len(times)} times")
+            check_range(*extent(series.times), series.name)
+            read_block("UTC", series, HOUR)
+        return readings
+
+    def series(self) -> list[Series]:
+        return [
+            Series(name, self.times, values, name, stamps=_STAMPS.get(name, "start"))
+            for name, values in self.columns.items()
+        ]
+
+    def to_json(self) -> bytes:
+        return orjson.dumps(self, option=orjson.OPT_SERIALIZE_NUMPY)
+
+    @classmethod
+    def from_json(cls, text: bytes) -> "Readings":
+        saved = orjson.loads(text)
+        columns = {name: floats(values) for name, values in saved["columns"].items()}
+        return cls(np.array(saved["times"], np.int64), columns, saved["licence"], saved["deprecated"])
+
+
+def floats(values: list[float | None] | None) -> Floats:
+    return np.array(values or [], np.float64)  # None becomes NaN
+
+
+def last_stamp(series: Series) -> int:
+    """Of a value that is present."""
+    return int(series.times[~np.isnan(series.values)].max())

@@ -10,6 +10,8 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.sources import Sources
+
 
 @dataclass
 class Server:
@@ -19,8 +21,18 @@ class Server:
     log: Path
 
 
+@pytest.fixture(scope="session", autouse=True)
+def loopback_sources(tmp_path_factory):
+    """No test reaches the public services: every live source is a loopback server unless it names its own."""
+    with Sources(tmp_path_factory.mktemp("cache")) as sources, pytest.MonkeyPatch.context() as patch:
+        patch.delenv("SPOTCAST_OPEN_METEO_KEY", raising=False)
+        for name, value in sources.variables.items():
+            patch.setenv(name, value)
+        yield sources
+
+
 @pytest.fixture(scope="session")
-def start_server(tmp_path_factory):
+def start_server(tmp_path_factory, loopback_sources):
     """`with start_server(*options, **variables) as server` runs `spotcast serve` on a free loopback port."""
 
     @contextmanager
@@ -31,7 +43,7 @@ def start_server(tmp_path_factory):
         log = tmp_path_factory.mktemp("server") / "log"
         command = [sys.executable, "-c", "from app.cli import main; main()", "serve", *map(str, options)]
         env = {name: value for name, value in os.environ.items() if not name.startswith("SPOTCAST_")}
-        env |= {"SPOTCAST_PORT": str(port), **variables}
+        env |= {"SPOTCAST_PORT": str(port), **loopback_sources.variables, **variables}
         with (
             log.open("w") as output,
             subprocess.Popen(command, env=env, stdout=output, stderr=output) as process,

@@ -1,6 +1,7 @@
 """Refusals. Each has the same short JSON body, which never repeats the request."""
 
 from collections.abc import Sequence
+from math import ceil
 
 import orjson
 from fastapi import Request, Response
@@ -23,8 +24,15 @@ class ErrorResponse(BaseModel):
 
 
 class Refusal(Exception):
-    def __init__(self, status: int, field: str, cause: str, more: Sequence[tuple[str, str]] = ()) -> None:
-        self.status = status
+    def __init__(
+        self,
+        status: int,
+        field: str,
+        cause: str,
+        more: Sequence[tuple[str, str]] = (),
+        retry_after: float = 1,
+    ) -> None:
+        self.status, self.retry_after = status, retry_after
         self.faults = [(field, cause), *more]
 
     @classmethod
@@ -50,16 +58,17 @@ REFUSED = (Refusal, InputError, ValidationError)
 
 async def respond(_: Request, error: Exception) -> Response:
     refusal = Refusal.of(error)
-    headers = {"Retry-After": "1"} if refusal.status == 503 else None
+    headers = {"Retry-After": str(ceil(refusal.retry_after))} if refusal.status == 503 else None
     return Response(refusal.to_json(), refusal.status, headers, "application/json")
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, object]]:
     """A route's `responses`."""
     meanings = {
+        404: "There is no live data for this market.",
         413: "The body is too large.",
         422: "The request cannot give a sound forecast.",
-        503: "The service is busy. Try again after `Retry-After` seconds.",
+        503: "The service is busy, or a live market has no prices. Try again after `Retry-After` seconds.",
     }
     return {status: {"model": ErrorResponse, "description": meanings[status]} for status in statuses}
 

@@ -2,10 +2,11 @@
 
 MEGABYTE = 2**20
 
-MAX_BODY = 32 * MEGABYTE  # one forecast request, alone or in a batch
+MAX_BODY = 32 * MEGABYTE  # one forecast request, alone or in a batch, or one upload
 MAX_POINTS = 2_000_000  # its values and times together
 MAX_FIELDS = 50_000  # its JSON keys, lists and objects
 MAX_BLOCKS = 1000
+MAX_UPLOAD_FILES = 1000
 
 MAX_BATCH_BODY = 192 * MEGABYTE
 MAX_BATCH = 1000
@@ -13,5 +14,7 @@ MAX_BATCH = 1000
 # For each worker:
 MAX_WAITING = 128  # single forecasts: a third of a second of work
 MAX_BATCHES = 4
+MAX_UPLOADS = 8  # they are read one at a time
+MAX_LIVE_CALLERS = 256  # waiting for a source
 MAX_BUFFERED = 256 * MEGABYTE  # all request bodies together
 BODY_TIMEOUT = 30  # seconds without a byte

@@ -17,14 +17,14 @@ from app.api.example import example
 from app.api.openapi import body_schemas
 from app.api.request import parse_request
 from app.api.response import to_json
-from app.api.routes import batch, forecast, status
+from app.api.routes import batch, forecast, live, status, upload
 from app.api.service import Service
 from app.settings import Settings, cores
 from model.bundle import MANIFEST, Bundle, bundled, open_bundle
 from model.forecaster import Forecaster
 from model.runtime import CPU
 
-_ROUTERS = (forecast.router, batch.router, status.router)
+_ROUTERS = (forecast.router, live.router, upload.router, batch.router, status.router)
 
 log = logging.getLogger("spotcast")
 
@@ -33,7 +33,8 @@ def create_app(forecaster: Forecaster | None = None) -> FastAPI:
     """The service, warmed up. By default its settings come from the environment."""
     settings = Settings()
     forecaster = forecaster or load_forecaster(settings)
-    service = Service(forecaster, forecaster.runtime.provider == CPU and 2 * settings.workers <= cores())
+    spare_core = forecaster.runtime.provider == CPU and 2 * settings.workers <= cores()
+    service = Service(forecaster, spare_core, settings)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -41,7 +42,7 @@ def create_app(forecaster: Forecaster | None = None) -> FastAPI:
         log.info("Serving %s on %s", models, forecaster.runtime.provider)
         gc.freeze()  # a full collection over everything imported would stall a request for tens of ms
         yield
-        service.close()
+        await service.close()
 
     app = FastAPIOffline(
         title="spotcast",

@@ -1,4 +1,4 @@
-"""OpenAPI for routes that read their own bodies, which FastAPI therefore cannot describe."""
+"""OpenAPI for routes that read their own bodies and options, which FastAPI therefore cannot describe."""
 
 from typing import Any
 
@@ -22,6 +22,19 @@ def json_body(model: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]
         "examples": {"simulated": simulated},
     }
     return {"requestBody": {"required": True, "content": {"application/json": content}}}
+
+
+def query_parameters(model: type[BaseModel]) -> dict[str, Any]:
+    """A route's `openapi_extra`."""
+    parameters = []
+    for name, field in model.model_json_schema()["properties"].items():
+        schema = field.get("anyOf", [field])[0] | field  # an option is left out, never null
+        kept = {key: schema[key] for key in ("type", "enum") if key in schema}
+        default = f" Default: {field['default']}." if field.get("default") else ""
+        parameters.append(
+            {"name": name, "in": "query", "description": field["description"] + default, "schema": kept}
+        )
+    return {"parameters": parameters}
 
 
 def body_schemas() -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The answer to a forecast request: its documentation, and the bytes themselves."""
 
+from typing import Any
+
 import numpy as np
 import orjson
 from pydantic import BaseModel, Field
@@ -21,6 +23,7 @@ class Step(BaseModel):
     price: float = Field(description="The median, in the prices' own unit.")
     mean: float = Field(description="The expected price: what an optimiser of expected profit needs.")
     quantiles: dict[str, float] = Field(description=f"The price at the levels {', '.join(_LEVELS)}.")
+    value: float | None = Field(None, description="Only with the option `quantile`: the price to plan on.")
 
 
 class Input(BaseModel):
@@ -44,7 +47,11 @@ class ForecastResponse(BaseModel):
 
 
 def to_json(forecast: Forecast) -> bytes:
-    """A `ForecastResponse`, written without building one."""
+    return orjson.dumps(to_fields(forecast))
+
+
+def to_fields(forecast: Forecast) -> dict[str, Any]:
+    """Those of a `ForecastResponse`, without building one."""
     edges = isoformat(forecast.market.timezone, forecast.edges)
     steps = [
         {
@@ -54,20 +61,18 @@ def to_json(forecast: Forecast) -> bytes:
             "mean": row[-1],
             "quantiles": dict(zip(_LEVELS, row, strict=False)),
         }
-        for start, end, row in zip(edges, edges[1:], _rounded(forecast.values).tolist(), strict=False)
+        for start, end, row in zip(edges, edges[1:], rounded(forecast.values).tolist(), strict=False)
     ]
-    return orjson.dumps(
-        {
-            "model": forecast.model,
-            "step": format_step(forecast.step),
-            "unit": forecast.unit,
-            "forecast": steps,
-            "inputs": forecast.inputs,
-            "warnings": forecast.warnings,
-        }
-    )
+    return {
+        "model": forecast.model,
+        "step": format_step(forecast.step),
+        "unit": forecast.unit,
+        "forecast": steps,
+        "inputs": forecast.inputs,
+        "warnings": forecast.warnings,
+    }
 
 
-def _rounded(values: Floats) -> Floats:
+def rounded(values: Floats) -> Floats:
     scale = 10.0 ** (_DIGITS - np.ceil(np.log10(np.maximum(np.abs(values), 1e-290))))
     return np.asarray(np.rint(values * scale) / scale)

@@ -7,15 +7,28 @@ would only add latency. They take turns, and between turns the loop serves its s
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from app.api.errors import Refusal
-from app.api.limits import BODY_TIMEOUT, MAX_BATCHES, MAX_BUFFERED, MAX_WAITING, MEGABYTE
+from app.api.limits import (
+    BODY_TIMEOUT,
+    MAX_BATCHES,
+    MAX_BUFFERED,
+    MAX_LIVE_CALLERS,
+    MAX_UPLOADS,
+    MAX_WAITING,
+    MEGABYTE,
+)
 from app.api.spare import SpareCore
+from app.settings import Settings
 from model.forecaster import Forecaster, Pending
 from model.query import Forecast, Query
+
+if TYPE_CHECKING:
+    from app.live.markets import LiveMarkets
 
 
 class Budget:
@@ -40,15 +53,31 @@ class Budget:
 
 
 class Service:
-    def __init__(self, forecaster: Forecaster, spare_core: bool) -> None:
+    def __init__(self, forecaster: Forecaster, spare_core: bool, settings: Settings) -> None:
         self.forecaster = forecaster
         self.spare = SpareCore(forecaster.bundles) if spare_core else None
         self._singles = Budget(MAX_WAITING, "forecasts")
         self.batches = Budget(MAX_BATCHES, "batches")
         self._buffered = Budget(MAX_BUFFERED, "large requests")
         self._turn = asyncio.Lock()
+        self.uploads = Budget(MAX_UPLOADS, "uploads")
+        self.reader = asyncio.Lock()
+        self.live_callers = Budget(MAX_LIVE_CALLERS, "live forecasts")
+        self._settings = settings
+        self._live: LiveMarkets | None = None
 
-    def close(self) -> None:
+    @property
+    def live(self) -> "LiveMarkets":
+        """Imported and opened by the first request for a live market."""
+        if self._live is None:
+            from app.live.markets import LiveMarkets
+
+            self._live = LiveMarkets(self._settings)
+        return self._live
+
+    async def close(self) -> None:
+        if self._live:
+            await self._live.close()
         self.forecaster.runtime.close()
         if self.spare:
             self.spare.close()
@@ -61,6 +90,13 @@ class Service:
                 (pending,) = self.forecaster.submit([(job.bundle, job.plan)])
             await computed([pending])
         return self.forecaster.finish(job, pending)
+
+    @asynccontextmanager
+    async def queued(self) -> AsyncIterator[None]:
+        """A turn that counts as a waiting forecast."""
+        with self._singles.slot():
+            async with self.turn():
+                yield
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:

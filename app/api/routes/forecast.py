@@ -2,10 +2,12 @@
 
 from fastapi import APIRouter, Request, Response
 
+from app.api.answer import answer
 from app.api.errors import documented
 from app.api.example import example
 from app.api.limits import MAX_BODY
-from app.api.openapi import json_body
+from app.api.openapi import json_body, query_parameters
+from app.api.options import Output
 from app.api.request import ForecastRequest, parse_request
 from app.api.response import ForecastResponse, to_json
 from app.api.service import service_of
@@ -18,11 +20,14 @@ router = APIRouter(tags=["forecast"])
     summary="Forecast one market's prices",
     response_model=ForecastResponse,
     responses=documented(413, 422, 503),
-    openapi_extra=json_body(ForecastRequest, example()),
+    openapi_extra=json_body(ForecastRequest, example()) | query_parameters(Output),
 )
 async def forecast(request: Request) -> Response:
     """Recent prices in, the median, mean and seven quantiles of each coming step out."""
     service = service_of(request)
     async with service.body(request, MAX_BODY) as body:
+        if request.scope["query_string"]:
+            output = Output.read(request.query_params.multi_items())
+            return await answer(service, lambda: parse_request(body), output)
         result = await service.forecast(lambda: parse_request(body))
     return Response(to_json(result), media_type="application/json")

@@ -1,0 +1,77 @@
+"""Reads an upload in a process of its own.
+
+A thread would hold the GIL against every other caller, could not be stopped, and would leave the readers'
+libraries and memory in the worker.
+"""
+
+import asyncio
+import logging
+import pickle
+import re
+import sys
+from contextlib import suppress
+from typing import NamedTuple
+
+from model.errors import InputError
+from model.markets import Market
+from model.series import Series
+
+READ_TIMEOUT = 60  # seconds
+_OPTION = re.compile(r"--(market|timezone|country|covariates|price-column|date-order|stamps)\b")
+
+log = logging.getLogger("spotcast")
+
+
+class Upload(NamedTuple):
+    """An `app.files.Reading`, whose package the worker does not import."""
+
+    market: Market
+    prices: list[Series]
+    covariates: list[Series]
+    notes: list[str]
+    unit: str | None
+
+
+async def read_apart(files: list[tuple[str, bytes]], options: dict[str, str | None]) -> Upload:
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-P", "-m", __name__, stdin=pipe, stdout=pipe
+    )
+    try:
+        async with asyncio.timeout(READ_TIMEOUT):
+            output, _ = await process.communicate(pickle.dumps((files, options)))
+    except TimeoutError:
+        raise InputError("files", f"reading them takes more than {READ_TIMEOUT} seconds") from None
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.wait()
+    if process.returncode:
+        log.error("The reader of an upload ended with status %s", process.returncode)
+        raise InputError("files", "they could not be read; try `spotcast convert` on them")
+    fault, found = pickle.loads(output)
+    if fault:
+        raise InputError(*map(_as_parameters, fault))
+    upload = Upload(*found)
+    return upload._replace(notes=[_as_parameters(note) for note in upload.notes])
+
+
+def _as_parameters(text: str) -> str:
+    """The readers name the command line's options."""
+    return _OPTION.sub(lambda option: option[1].replace("-", "_"), text)
+
+
+def _main() -> None:
+    from app.files import read_contents
+
+    files, options = pickle.load(sys.stdin.buffer)
+    try:
+        reading = read_contents(files, **options)
+    except InputError as error:
+        pickle.dump(((error.field, error.cause), None), sys.stdout.buffer)
+    else:
+        pickle.dump((None, [getattr(reading, name) for name in Upload._fields]), sys.stdout.buffer)
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,0 +1,77 @@
+"""GET /forecast/{market}."""
+
+from dataclasses import replace
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Path, Request, Response
+from pydantic import BaseModel, Field
+
+from app.api.answer import answer
+from app.api.errors import Refusal, documented
+from app.api.openapi import query_parameters
+from app.api.options import LiveOptions
+from app.api.response import ForecastResponse, Step
+from app.api.service import service_of
+from app.live.zones import ZONES, find_zone
+from model.errors import InputError, SpotcastError
+
+router = APIRouter(tags=["forecast"])
+
+
+class LiveStep(Step):
+    known: bool = Field(description="True for a published price, whose quantiles all equal it.")
+
+
+class LiveSource(BaseModel):
+    name: str = Field(description="The service.")
+    data: str = Field(description="What it gave: `prices`, `weather`, `load` and so on.")
+    fetched_at: str = Field(description="When it was downloaded.")
+    age_seconds: int = Field(description="How long ago that is.")
+    stale: bool = Field(description="True if newer data is due and could not be had.")
+
+
+class LiveResponse(ForecastResponse):
+    forecast: list[LiveStep] = Field(description="From the current step on.")  # type: ignore[assignment]
+    sources: list[LiveSource] = Field(description="The data behind this answer.")
+    attribution: list[str] = Field(description="The credits that the sources' licences ask for.")
+
+
+@router.get(
+    "/forecast/{market}",
+    summary="Forecast a European zone from public data",
+    response_model=LiveResponse,
+    responses=documented(404, 422, 503),
+    openapi_extra=query_parameters(LiveOptions),
+)
+async def forecast_live(
+    request: Request, market: Annotated[str, Path(json_schema_extra={"enum": [*ZONES]})]
+) -> Response:
+    """The published prices from now on, then the forecast. Calls Energy-Charts and Open-Meteo."""
+    service, options = service_of(request), LiveOptions.read(request.query_params.multi_items())
+    try:
+        zone = find_zone(market)
+    except InputError as error:
+        raise Refusal(404, error.field, error.cause) from None
+    with service.live_callers.slot():
+        try:
+            snapshot = await service.live.snapshot(zone)
+        except SpotcastError as error:
+            retry_after = getattr(error, "retry_after", 60)
+            raise Refusal(503, "prices", f"none for {zone.name}: {error}", retry_after=retry_after) from None
+
+    query = replace(snapshot.query, horizon=options.horizon, model=options.model)
+    fields = {"sources": snapshot.sources, "attribution": snapshot.attribution}
+    try:
+        response = await answer(
+            service, lambda: query, options, live=True, warnings=snapshot.warnings, fields=fields
+        )
+    except InputError as error:
+        if error.field in LiveOptions.model_fields:
+            raise
+        cause = f"the data from {snapshot.sources[0].name} gives no forecast: {error.cause}"
+        raise Refusal(503, "prices", cause, retry_after=600) from None
+    response.headers["Spotcast-Attribution"] = quote("; ".join(snapshot.attribution), safe=" ;:,/|()")
+    ages = (f"{source.data}={source.age_seconds}" for source in snapshot.sources)
+    response.headers["Spotcast-Data-Age"] = ", ".join(ages)
+    return response

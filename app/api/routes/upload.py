@@ -1,0 +1,97 @@
+"""POST /forecast/file."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from app.api.answer import answer
+from app.api.errors import documented
+from app.api.limits import MAX_BODY, MAX_UPLOAD_FILES
+from app.api.openapi import query_parameters
+from app.api.options import FileOptions
+from app.api.reading import read_apart
+from app.api.response import ForecastResponse
+from app.api.service import service_of
+from app.api.times import parse_time
+from app.dispatch import units
+from model.errors import InputError, quote
+from model.query import Query
+
+router = APIRouter(tags=["forecast"])
+
+_FORM = "multipart/form-data"
+_CHUNK = 2**16  # bytes of the form that are parsed between other callers' turns
+_READER_OPTIONS = {"market", "timezone", "country", "covariates", "price_column", "date_order", "stamps"}
+_FILES = {
+    "type": "array",
+    "items": {"type": "string", "format": "binary"},
+    "description": "Prices and covariates: CSV, TSV, xlsx, Parquet, JSON or ENTSO-E XML.",
+}
+_BODY = {_FORM: {"schema": {"type": "object", "required": ["files"], "properties": {"files": _FILES}}}}
+
+
+class FileResponse(ForecastResponse):
+    notes: list[str] = Field(description="How the files were understood. Read these once for a new source.")
+
+
+@router.post(
+    "/forecast/file",
+    summary="Forecast from files as their publishers deliver them",
+    response_model=FileResponse,
+    responses=documented(413, 422, 503),
+    openapi_extra={**query_parameters(FileOptions), "requestBody": {"required": True, "content": _BODY}},
+)
+async def forecast_file(request: Request) -> Response:
+    """What `spotcast forecast` does, for an upload. The options may also be fields of the form."""
+    service = service_of(request)
+    with service.uploads.slot():
+        async with service.body(request, MAX_BODY) as body:
+            files, fields = await _parts(request, body)
+            options = FileOptions.read([*request.query_params.multi_items(), *fields])
+            async with service.reader:
+                reading = await read_apart(files, options.model_dump(include=_READER_OPTIONS))
+
+    origin = parse_time(options.origin, reading.market.timezone, "origin") if options.origin else None
+    unit = _unit(reading.unit, options.price_unit)
+    query = Query(
+        reading.market, reading.prices, reading.covariates, options.horizon, origin, None, unit, options.model
+    )
+    return await answer(service, lambda: query, options, fields={"notes": reading.notes})
+
+
+async def _parts(request: Request, body: bytearray) -> tuple[list[tuple[str, bytes]], list[tuple[str, str]]]:
+    """The files, under whatever field names, and the other fields."""
+
+    async def chunks() -> AsyncGenerator[bytes, None]:
+        for start in range(0, len(body), _CHUNK):
+            await asyncio.sleep(0)
+            yield bytes(body[start : start + _CHUNK])
+
+    expected = f"expected files as {_FORM}, like curl -F files=@prices.csv"
+    if not request.headers.get("content-type", "").lower().startswith(_FORM):
+        raise InputError("body", expected)
+    parser = MultiPartParser(request.headers, chunks(), max_files=MAX_UPLOAD_FILES, max_fields=100)
+    parser.spool_max_size = MAX_BODY  # nothing goes to disk
+    try:
+        form = await parser.parse()
+    except MultiPartException as error:
+        raise InputError("body", error.message) from None
+    parts = form.multi_items()
+    fields = [(name, part) for name, part in parts if isinstance(part, str)]
+    files = [(part.filename or name, await part.read()) for name, part in parts if not isinstance(part, str)]
+    await form.close()
+    # A parser that has not met the closing boundary leaves out the last file without a word.
+    if not body[-100:].rstrip().endswith(b"--"):
+        raise InputError("body", "the form is cut short, so its last file is incomplete")
+    if not files:
+        raise InputError("files", expected)
+    return files, fields
+
+
+def _unit(stated: str | None, given: str | None) -> str | None:
+    if stated and given and str(units.split(stated)).lower() != str(units.split(given)).lower():
+        raise InputError("price_unit", f"{quote(given)} contradicts the files, which say {stated}")
+    return stated or given

@@ -1,0 +1,1 @@
+"""Forecasts at the step, in the unit and in the format that an optimiser takes. See docs/integrations.md."""

@@ -1,0 +1,30 @@
+"""A schedule in the user's own money."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.dispatch.schedule import Schedule
+from model.features import QUANTILES
+from model.query import Forecast
+from model.series import Floats
+
+LEVELS = [*map(str, QUANTILES), "mean"]  # the columns of a forecast
+
+
+@dataclass(frozen=True)
+class Tariff:
+    forecast: Forecast  # with surcharge and tax
+    known: NDArray[np.bool_]
+    buy: Floats  # the price to plan on, with surcharge and tax
+    sell: Floats  # the same without them
+
+
+def to_tariff(
+    schedule: Schedule, factor: float, unit: str | None, surcharge: float, tax: float, level: str
+) -> Tariff:
+    spot, column = schedule.forecast.values * factor, LEVELS.index(level)
+    retail = (spot + surcharge) * (1 + tax)
+    forecast = replace(schedule.forecast, values=retail, unit=unit)
+    return Tariff(forecast, schedule.known, retail[:, column], spot[:, column])

@@ -1,0 +1,108 @@
+"""POST /forecast/file."""
+
+import asyncio
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
+
+import pytest
+from numpy.testing import assert_allclose
+from playwright.sync_api import sync_playwright
+
+from app.api import reading
+from app.api.limits import MAX_BODY
+from model.errors import InputError
+
+
+def table(body, header, *columns):
+    start = datetime.fromisoformat(body["prices"]["start"])
+    rows = (
+        ";".join([(start + timedelta(hours=hour)).isoformat(), *map(str, values)]).replace(".", ",")
+        for hour, values in enumerate(zip(*columns, strict=True))
+    )
+    return "\n".join([header, *rows]).encode()
+
+
+@pytest.fixture
+def prices(body):
+    return "files", ("preise.csv", table(body, "Zeit;Preis [EUR/MWh]", body["prices"]["values"]))
+
+
+def test_several_files_give_the_forecast_of_the_same_numbers_as_json(server, body, prices):
+    grid = body["covariates"][0]["values"]
+    files = [prices, ("other", ("grid.csv", table(body, "time;" + ";".join(grid), *grid.values())))]
+    uploaded = server.client.post(
+        "/forecast/file?unit=kWh", files=files, data={"market": "DE-LU", "origin": ""}
+    )
+    answer, expected = uploaded.json(), server.client.post("/forecast?unit=kWh", json=body).json()
+    assert any("preise.csv" in note for note in answer.pop("notes"))
+    assert [warning["code"] for warning in answer["warnings"]] == ["stale_prices"]
+    assert answer | {"warnings": []} == expected
+
+
+def test_a_unit_that_the_file_does_not_state_must_be_given(server, body):
+    files = {"files": ("a.csv", table(body, "time;price", body["prices"]["values"]))}
+    refused = server.client.post("/forecast/file?market=DE-LU&format=evcc", files=files)
+    assert (refused.status_code, "price_unit" in refused.text) == (422, True)
+    slots = server.client.post(
+        "/forecast/file?market=DE-LU&format=evcc&price_unit=EUR/MWh", files=files
+    ).json()
+    rows = server.client.post("/forecast", json={**body, "covariates": None}).json()["forecast"]
+    assert_allclose([slot["value"] for slot in slots], [row["price"] / 1000 for row in rows], rtol=1e-6)
+
+
+def test_faults_name_their_cause_in_the_apis_own_words(server, body, prices):
+    values, form = body["prices"]["values"], {"content-type": "multipart/form-data; boundary=x"}
+    two = table(body, "time;price north;price south", values, values[::-1])
+    cut = b'--x\r\nContent-Disposition: form-data; name="files"; filename="a.csv"\r\n\r\n' + prices[1][1]
+    for request, status, cause in [
+        ({"files": {"files": ("two.csv", two)}}, 422, "Choose with price_column"),
+        ({"files": [prices], "params": {"price_unit": "EUR/kWh"}}, 422, "contradicts"),
+        ({"files": [prices], "data": {"horizont": "5"}}, 422, "unknown field"),
+        ({"files": {"files": ("empty.csv", b"")}}, 422, "empty.csv"),
+        ({"json": body}, 422, "multipart/form-data"),
+        ({"content": b"no form", "headers": form}, 422, "body"),
+        ({"content": b"--x--", "headers": form}, 422, "expected files"),
+        ({"content": cut, "headers": form}, 422, "cut short"),
+        ({"files": {"files": ("big.csv", b"0" * MAX_BODY)}}, 413, "32 MB"),
+    ]:
+        response = server.client.post("/forecast/file", **request)
+        assert (response.status_code, cause in response.text) == (status, True), response.text
+
+
+def test_other_callers_are_served_while_a_file_is_read(server, body, prices):
+    answered = 0
+    with ThreadPoolExecutor(1) as pool:
+        upload = pool.submit(server.client.post, "/forecast/file", files=[prices])
+        while not upload.done():
+            answered += server.client.get("/health").is_success
+    assert upload.result().is_success
+    assert answered > 20
+
+
+def test_a_reader_that_takes_too_long_is_stopped(monkeypatch, prices):
+    monkeypatch.setattr(reading, "READ_TIMEOUT", 0.01)
+    with pytest.raises(InputError, match="takes more than"):
+        asyncio.run(reading.read_apart([prices[1]], {}))
+
+
+def test_swagger_ui_uploads_a_file(server, prices, tmp_path):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        pytest.skip("no chromium on PATH")
+    (path := tmp_path / "preise.csv").write_bytes(prices[1][1])
+    home = f"http://127.0.0.1:{server.port}/"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page()
+        page.route(lambda url: not url.startswith(home), lambda route: route.abort())
+        page.goto(home + "docs")
+        page.locator('[data-path="/forecast/file"]').click()
+        page.get_by_role("button", name="Try it out").click()
+        page.get_by_placeholder("market").fill("DE-LU")
+        page.locator("input[type=file]").set_input_files(path)
+        page.get_by_role("button", name="Execute").click()
+        shown = page.locator(".live-responses-table .highlight-code pre").inner_text()
+        browser.close()
+    assert len(json.loads(shown)["forecast"]) == 24

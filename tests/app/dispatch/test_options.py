@@ -1,0 +1,178 @@
+"""The output options of POST /forecast, on the real server."""
+
+import csv
+import time
+from datetime import datetime
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from model.clock import show
+from tests.sources import price
+
+ORIGIN = "2025-10-26T00:00:00+02:00"  # a day of 25 hours
+
+
+def seconds(stamp):
+    return int(datetime.fromisoformat(stamp).timestamp())
+
+
+def request(step=3600, end=None, unit="EUR/MWh", **fields):
+    end = end or seconds(ORIGIN)
+    times = range(end // 3600 * 3600 - 7 * 86400, end, step)
+    prices = {
+        "start": show("UTC", times[0]),
+        "step": f"PT{step}S",
+        "values": [*map(price, times)],
+        "unit": unit,
+    }
+    return {"market": "DE-LU", "prices": prices, "horizon": "P1D", **fields}
+
+
+@pytest.fixture
+def post(server):
+    def send(body, status=200, **options):
+        response = server.client.post("/forecast", json=body, params=options)
+        assert response.status_code == status, response.text
+        return response
+
+    return send
+
+
+def numbers(response):
+    return np.array([[*row["quantiles"].values(), row["mean"]] for row in response.json()["forecast"]])
+
+
+@pytest.mark.parametrize("step", [300, 900, 1800, 3600])
+def test_options_that_change_nothing_give_the_plain_answer(post, step):
+    assert post(request(step), format="json", unit="MWh").content == post(request(step)).content
+
+
+def test_surcharge_and_then_tax_apply_after_the_conversion(post):
+    plain = numbers(post(request()))
+    response = post(request(), unit="kwh", surcharge=0.15, tax=0.19, quantile=".90")
+    expected = (plain / 1000 + 0.15) * 1.19
+    assert_allclose(numbers(response), expected, rtol=1e-6)
+    rows = response.json()["forecast"]
+    assert_allclose([[row["price"], row["value"]] for row in rows], expected[:, [3, 5]], rtol=1e-6)
+    assert response.json()["unit"] == "EUR/kWh"
+
+
+@pytest.mark.parametrize(
+    ("own", "asked", "factor", "unit"),
+    [
+        ("€ / MWh", "Wh", 1e-6, "€/Wh"),
+        ("ct/kWh", "MWh", 1000, "ct/MWh"),
+        ("EUR_PER_KWH", "eur/MWh", 1000, "EUR/MWh"),
+        ("元/MWh", "kWh", 0.001, "元/kWh"),
+    ],
+)
+def test_units_are_read_as_people_write_them(post, own, asked, factor, unit):
+    response = post(request(unit=own), unit=asked)
+    assert_allclose(numbers(response), numbers(post(request())) * factor, rtol=1e-6)
+    assert response.json()["unit"] == unit
+
+
+def test_a_finer_step_holds_each_value_and_counts_the_horizon_in_its_own_steps(post):
+    hourly = numbers(post(request(horizon=2)))
+    assert_allclose(numbers(post(request(horizon=6), step="PT15M")), hourly.repeat(4, axis=0)[:6])
+
+
+def test_half_hours_are_means_of_quarter_hours(post):
+    quarters = numbers(post(request(900)))
+    assert_allclose(numbers(post(request(900), step=30)), quarters.reshape(50, 2, 8).mean(axis=1), rtol=1e-6)
+
+
+def test_hours_come_from_the_hourly_model_unless_another_is_named(post):
+    body, quarters = request(900), post(request(900))
+    means = np.reshape(body["prices"]["values"], (-1, 4)).mean(axis=1).tolist()
+    hourly = post({**body, "prices": {**body["prices"], "step": "PT1H", "values": means}})
+    asked = post(body, step=60)
+    assert asked.json()["model"] == hourly.json()["model"] != quarters.json()["model"]
+    assert_allclose(numbers(asked), numbers(hourly), rtol=1e-5)
+    named = post({**body, "model": quarters.json()["model"]}, step=60)
+    assert_allclose(numbers(named), numbers(quarters).reshape(25, 4, 8).mean(axis=1), rtol=1e-6)
+
+
+@pytest.mark.parametrize("step", [30, 60])
+def test_a_step_that_the_prices_end_in_is_whole_and_says_what_it_is_made_of(post, step):
+    start, quarters = seconds(ORIGIN), step // 15
+    answer = post(request(900, start + 900, horizon=3), step=step)
+    before = numbers(post(request(900, horizon=1), step=step))
+    assert [seconds(row["start"]) for row in answer.json()["forecast"]] == [
+        start + n * step * 60 for n in range(3)
+    ]
+    rest = before[0] if step == 60 else numbers(post(request(900, horizon=2)))[1]
+    assert_allclose(numbers(answer)[0], (price(start) + (quarters - 1) * rest) / quarters, rtol=1e-5)
+    assert "partly_known" in answer.headers["Spotcast-Warnings"]
+
+
+def test_each_format_carries_the_same_prices_over_a_clock_change(post):
+    plain = post(request())
+    rows, spot = plain.json()["forecast"], numbers(plain)[:, -1] / 1000
+    options, retail = {"quantile": "mean", "surcharge": 0.1, "tax": 0.25}, (spot + 0.1) * 1.25
+
+    evcc = post(request(), format="evcc", **options).json()
+    assert evcc == [
+        {"start": row["start"], "end": row["end"], "value": pytest.approx(value)}
+        for row, value in zip(rows, retail, strict=True)
+    ]
+    emhass = post(request(), format="emhass", **options).json()
+    assert list(emhass) == ["load_cost_forecast", "prod_price_forecast"]
+    for prices, expected in zip(emhass.values(), (retail, spot), strict=True):
+        assert [*map(seconds, prices)] == [seconds(ORIGIN) + 1800 * n for n in range(50)]
+        assert_allclose(list(prices.values()), expected.repeat(2), rtol=1e-6)
+    assert post(request(), format="eos", quantile="mean").json() == {
+        "start_datetime": ORIGIN,
+        "interval": "1 hour",
+        "elecprice_marketprice_wh": pytest.approx(spot / 1000, rel=1e-6),
+    }
+    assert post(request(), format="eos", step=15).json()["interval"] == "15 minutes"
+    sensor = post(request(), format="homeassistant", **options).json()
+    assert (sensor["start"], sensor["known_until"], sensor["step_seconds"]) == (ORIGIN, ORIGIN, 3600)
+    assert_allclose(sensor["prices"], retail, rtol=1e-6)
+    table = list(csv.DictReader(post(request(), format="csv", unit="kWh", **options).text.splitlines()))
+    assert [line["start"] for line in table] == [row["start"] for row in rows]
+    assert_allclose([float(line["value"]) for line in table], retail, rtol=1e-6)
+
+
+def test_a_consumer_gets_the_callers_own_prices_from_now_until_the_forecast(post):
+    end = int(time.time()) // 3600 * 3600 + 10 * 3600
+    slots = post(request(end=end, horizon=5), format="evcc").json()
+    starts = [seconds(slot["start"]) for slot in slots]
+    assert starts[0] <= time.time() < starts[1] + 60
+    assert starts[-5] == end
+    assert_allclose([slot["value"] for slot in slots[:-5]], [price(start) / 1000 for start in starts[:-5]])
+
+
+@pytest.mark.parametrize(
+    ("fields", "options", "field", "cause"),
+    [
+        ({"unit": None}, {"unit": "kWh"}, "unit", "none is stated"),
+        ({"unit": None}, {"format": "evcc"}, "unit", "none is stated"),
+        ({"unit": "EUR"}, {"unit": "kWh"}, "unit", "is not money per"),
+        ({"unit": "ct/kWh"}, {"format": "evcc"}, "unit", "whole currency"),
+        ({"unit": "GBp/kWh"}, {"format": "emhass"}, "unit", "whole currency"),
+        ({"unit": "öre/kWh"}, {"format": "eos"}, "unit", "whole currency"),
+        ({}, {"unit": "ct/kWh"}, "unit", "cannot be converted"),
+        ({}, {"unit": "GJ"}, "unit", "expected MWh"),
+        ({}, {"format": "evcc", "unit": "MWh"}, "unit", "per kWh"),
+        ({}, {"tax": 19}, "tax", "0.19"),
+        ({}, {"surcharge": "0,15"}, "surcharge", "valid number"),
+        ({}, {"surcharge": "nan"}, "surcharge", "finite"),
+        ({}, {"surchage": 0.1}, "surchage", "unknown field"),
+        ({}, {"tax": [0.1, 0.2]}, "tax", "twice"),
+        ({}, {"step": 45}, "step", "15, 30 or 60"),
+        ({}, {"quantile": 0.8}, "quantile", "0.75"),
+        ({}, {"format": "xml"}, "format", "evcc"),
+        ({}, {"format": "predbat"}, "format", "covers neither"),
+        ({"step": 900, "horizon": "PT90M"}, {"step": 60}, "horizon", "whole steps of PT1H"),
+        ({"horizon": 0}, {"step": 60}, "horizon", "one or more"),
+        ({"horizon": 10**8}, {"step": 15}, "horizon", "the limit is"),
+        ({"step": 900, "origin": "2025-10-25T12:15"}, {"step": 60}, "origin", "PT1H step"),
+    ],
+)
+def test_an_option_that_could_mislead_is_refused_with_its_cause(post, fields, options, field, cause):
+    fault = post(request(**fields), 422, **options).json()["detail"][0]
+    assert (fault["field"], cause in fault["message"]) == (field, True), fault

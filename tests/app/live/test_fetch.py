@@ -1,0 +1,96 @@
+"""`spotcast fetch`, against loopback sources."""
+
+import csv
+from datetime import date, datetime
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from typer.testing import CliRunner
+
+from app.cli import cli
+from app.files import read_files
+from app.files.conversion import to_table
+from app.live import history
+from tests.sources import SEA_WIND, grid, midnight, price, radiation, wind
+
+
+def fetch(*arguments):
+    return CliRunner().invoke(cli, ["fetch", *map(str, arguments)])
+
+
+@pytest.mark.parametrize("name", ["de.csv", "de.parquet"])
+def test_the_table_spans_the_change_of_step_and_reads_back_for_training(sources, tmp_path, name):
+    result = fetch("de-lu", "--from", "2025-09-28", "--to", "2025-10-27", "--out", tmp_path / name)
+    assert result.exit_code == 0, result.exception
+    assert "SMARD.de" in result.stderr
+    assert "Open-Meteo.com" in result.stderr
+    table = to_table(read_files([tmp_path / name], market="DE-LU"))
+    assert (table.start, table.end) == (midnight(date(2025, 9, 28)), midnight(date(2025, 10, 28)))
+    times = np.arange(table.start, table.end, 900)
+    hours, columns = times - times % 3600, dict(zip(table.names, table.covariates, strict=True))
+    assert_allclose(table.prices, [price(t) for t in np.where(times < sources.quarters_from, hours, times)])
+    assert_allclose(columns["wind"], [grid("wind_onshore", t) + grid("wind_offshore", t) for t in times])
+    assert_allclose(columns["radiation"][:-24], [radiation(hour) for hour in hours[:-24]])
+    assert_allclose(
+        columns["wind_speed_offshore"][:-24], [wind(t + 450) + SEA_WIND for t in times[:-24]], atol=0.01
+    )
+    assert {"load", "solar", "temperature", "cloud_cover", "wind_speed"} < columns.keys()
+    (weather,) = sources.asked("weather")
+    assert all(variable.endswith("_previous_day2") for variable in weather["hourly"].split(","))
+
+
+def test_years_are_joined_without_a_seam_and_weather_starts_with_its_archive(sources, tmp_path):
+    out = tmp_path / "ch.csv"
+    result = fetch("CH", "--from", "2022-12-01", "--to", "2024-01-10", "--no-grid", "--out", out)
+    assert "no archived weather forecasts before 2024-01-01" in result.stderr
+    rows = list(csv.DictReader(out.read_text().splitlines()))
+    times = [int(datetime.fromisoformat(row["time"]).timestamp()) for row in rows]
+    assert times == list(range(midnight(date(2022, 12, 1)), midnight(date(2024, 1, 11)), 3600))
+    assert [float(row["price"]) for row in rows] == [price(t) for t in times]
+    assert next(row["time"] for row in rows if row["temperature"]) == "2024-01-01T00:00:00Z"
+    assert (len(sources.asked("prices")), sources.asked("grid")) == (2, [])
+
+
+def test_a_429_is_waited_out_and_a_404_leaves_the_column_out(sources, tmp_path, monkeypatch, wait):
+    waits = []
+
+    async def sleep(seconds):
+        waits.append(seconds)
+        wait(seconds)
+        sources.faults = {"grid": 404}
+
+    monkeypatch.setattr(history.asyncio, "sleep", sleep)
+    sources.faults["prices"] = 429, {"Retry-After": 300}
+    out = tmp_path / "dk.csv"
+    result = fetch(
+        "DK1", "--from", "2025-11-01", "--to", "2025-11-02", "--hourly", "--no-weather", "--out", out
+    )
+    assert sum(waits) == pytest.approx(300, abs=10)
+    assert "has no load" in result.stderr
+    lines = out.read_text().splitlines()
+    assert (lines[0], len(lines), len(sources.asked("prices"))) == ("time,price", 49, 2)
+
+
+def test_a_failure_names_the_source_keeps_the_key_and_leaves_the_old_file(sources, tmp_path, monkeypatch):
+    monkeypatch.setenv("SPOTCAST_OPEN_METEO_KEY", "s3cret")
+    monkeypatch.setattr(history, "_TRIES", 1)
+    sources.faults["weather"] = 401
+    (out := tmp_path / "old.csv").write_text("old")
+    result = fetch("FR", "--from", "2025-11-01", "--to", "2025-11-02", "--out", out)
+    assert str(result.exception) == "Open-Meteo: it answered 401 Unauthorized. --no-weather does without"
+    assert (out.read_text(), "s3cret" in result.output) == ("old", False)
+
+
+@pytest.mark.parametrize(
+    ("market", "first", "name", "cause"),
+    [
+        ("CN", "2025-01-01", "a.csv", "no live data"),
+        ("FR", "01/02/2025", "a.csv", "--from: expected a date"),
+        ("FR", "2199-01-01", "a.csv", "--from: expected a day from"),
+        ("FR", "2025-01-01", "a.xlsx", "--out"),
+    ],
+)
+def test_bad_arguments_are_refused_before_any_request(sources, tmp_path, market, first, name, cause):
+    assert cause in str(fetch(market, "--from", first, "--out", tmp_path / name).exception)
+    assert sources.requests == []

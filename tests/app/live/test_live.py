@@ -1,0 +1,339 @@
+"""GET /forecast/{market}, against loopback sources."""
+
+import asyncio
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from email.utils import formatdate
+from itertools import pairwise
+
+import httpx
+import numpy as np
+import pytest
+from fastapi.testclient import TestClient
+from numpy.testing import assert_allclose
+
+from app.api.main import create_app
+from app.api.routes.live import LiveResponse
+from app.live import open_meteo
+from app.live.markets import LiveMarkets, published_until
+from app.live.store import CacheError, Rate, Store
+from app.live.zones import ZONES
+from app.settings import Settings
+from model.align import align
+from model.markets import PRESETS
+from model.series import DAY, HOUR
+from tests.sources import SEA_WIND, midnight_in, price, radiation, wind
+
+KEY = "k3y-that-must-stay-secret"
+
+
+def seconds(stamp):
+    return int(datetime.fromisoformat(stamp).timestamp())
+
+
+def get(client, market="DE-LU", **options):
+    response = client.get(f"/forecast/{market}", params=options)
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def codes(answer):
+    return {warning["code"]: warning["message"] for warning in answer["warnings"]}
+
+
+def until(condition):
+    deadline = time.monotonic() + 30
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return result
+
+
+@pytest.mark.parametrize(("market", "step"), [("DE-LU", 900), ("ch", 3600)])
+def test_known_prices_from_now_are_followed_by_the_forecast(client, sources, market, step):
+    before = time.time()
+    response = client.get(f"/forecast/{market}?horizon=24")
+    answer = LiveResponse.model_validate_json(response.content, strict=True, extra="forbid")
+    starts = [seconds(row.start) for row in answer.forecast]
+    assert before - step < starts[0] <= time.time()
+    assert starts == list(range(starts[0], sources.priced_until + 24 * step, step))
+    assert [row.known for row in answer.forecast] == [start < sources.priced_until for start in starts]
+    for start, row in zip(starts, answer.forecast[:-24], strict=False):
+        assert {row.price, row.mean, *row.quantiles.values()} == {price(start)}
+    assert all(row.quantiles["0.1"] < row.quantiles["0.9"] for row in answer.forecast[-24:])
+    assert (answer.unit, answer.warnings) == ("EUR/MWh", [])
+    assert answer.inputs["price"].used == 84 * DAY // step
+    assert answer.inputs["wind_speed"].masked == 0
+    assert "SMARD.de" in answer.attribution[0]
+    assert "Open-Meteo.com" in response.headers["Spotcast-Attribution"]
+
+
+def test_every_european_preset_is_live_and_no_other(client, sources):
+    assert set(ZONES) == {name for name, market in PRESETS.items() if market.timezone.startswith("Europe")}
+    response = client.get("/forecast/AU-TAS1")
+    assert response.status_code == 404
+    assert "DE-LU" in response.text
+    assert client.get("/forecast/NL?url=http://127.0.0.1").status_code == 422
+    assert sources.requests == []
+
+
+def test_nothing_is_contacted_or_written_until_a_live_market_is_asked_for(client, sources):
+    for path in ("/health", "/markets", "/models", "/openapi.json"):
+        assert client.get(path).is_success
+    assert (sources.requests, sources.cache.exists()) == ([], False)
+
+
+@pytest.mark.parametrize("km_h", [False, True])
+def test_weather_lands_on_the_right_hour_in_metres_a_second(sources, km_h):
+    async def snapshot():
+        markets = LiveMarkets(Settings())
+        try:
+            return await markets.snapshot(ZONES["DE-LU"])
+        finally:
+            await markets.close()
+
+    sources.always_km_h = km_h
+    query = asyncio.run(snapshot()).query
+    window = align(query.market, query.prices, query.covariates, HOUR).window(midnight_in(2), 24, 192)
+    rows = dict(zip(window.names, window.covariates, strict=True))
+    hours = midnight_in(2) + HOUR * np.arange(-24, 192)
+    assert_allclose(rows["radiation"], [radiation(hour) for hour in hours])
+    assert_allclose(rows["wind_speed"], [(wind(hour) + wind(hour + HOUR)) / 2 for hour in hours], atol=1e-3)
+    assert_allclose(rows["wind_speed_offshore"], rows["wind_speed"] + SEA_WIND, atol=1e-3)
+
+
+def test_history_may_change_from_hours_to_quarter_hours(client, sources):
+    sources.quarters_from = midnight_in(-3)
+    answer = get(client)
+    assert (answer["step"], answer["inputs"]["price"]) == ("PT15M", {"used": 8064, "filled": 0, "masked": 0})
+
+
+def test_grid_forecasts_join_in_the_background_and_a_proxy_is_named(client, sources):
+    sources.priced_until = midnight_in(1)
+    assert "load" not in get(client, "DK1")["inputs"]
+    answer = until(lambda: (a := get(client, "DK1", horizon="P1D")) and len(a["sources"]) == 6 and a)
+    assert all(answer["inputs"][name]["used"] > 8000 for name in ("load", "wind", "solar"))
+    assert set(codes(answer)) == {"grid_proxy"}
+    get(client, "DK2")
+    assert [(asked["country"], asked["forecast_type"]) for asked in sources.asked("grid")] == [
+        ("dk", "day-ahead")
+    ] * 4
+
+
+def test_a_hole_among_known_prices_is_forecast_and_marked(client, sources):
+    hole = midnight_in(1) + 5 * HOUR
+    sources.holes = {hole}
+    rows = {seconds(row["start"]): row for row in get(client)["forecast"]}
+    assert [start for start in rows if not rows[start]["known"] and start < midnight_in(2)] == [hole]
+    assert np.isfinite(rows[hole]["price"])
+    assert rows[hole + 900]["price"] == price(hole + 900)
+
+
+def test_an_hour_that_is_partly_known_is_not_marked_known(client, sources):
+    sources.priced_until = midnight_in(1) + 2700
+    answer = get(client, step=60)
+    rows = {seconds(row["start"]): row for row in answer["forecast"]}
+    last = midnight_in(1) - HOUR
+    assert (rows[last]["known"], rows[last + HOUR]["known"]) == (True, False)
+    assert rows[last]["price"] == pytest.approx(np.mean([price(last + 900 * n) for n in range(4)]))
+    assert "partly_known" in codes(answer)
+
+
+def test_a_price_once_seen_is_never_replaced_by_a_forecast(client, sources, wait):
+    known = [row for row in get(client)["forecast"] if row["known"]]
+    sources.priced_until = midnight_in(0)
+    wait(4 * HOUR)
+    assert [row for row in get(client)["forecast"] if row["known"]][-90:] == known[-90:]
+    assert len(sources.asked("prices")) == 2
+
+
+def test_new_prices_are_picked_up_within_minutes_once_they_are_due(client, sources, wait):
+    sources.priced_until = midnight_in(0)
+    answer = get(client, step=60, horizon=5)
+    assert [row["known"] for row in answer["forecast"]] == [False] * 5
+    assert seconds(answer["forecast"][0]["start"]) > time.time() - HOUR - 60
+    sources.priced_until = midnight_in(2)
+    wait(601)
+    assert get(client)["forecast"][0]["known"]
+
+
+def test_tomorrow_is_expected_from_a_quarter_to_one():
+    assert published_until(seconds("2026-03-29T12:44+02:00")) == seconds("2026-03-30T00:00+02:00")
+    assert published_until(seconds("2026-03-29T12:45+02:00")) == seconds("2026-03-31T00:00+02:00")
+
+
+def test_a_stalled_feed_is_bridged_with_a_warning_and_then_refused(client, sources):
+    sources.priced_until = int(time.time()) // HOUR * HOUR - 30 * HOUR
+    assert "stale_prices" in codes(get(client))
+    assert "the limit is" in client.get("/forecast/DE-LU?horizon=P7D").text
+    sources.priced_until = midnight_in(-3)
+    response = client.get("/forecast/NL")
+    assert (response.status_code, "too long ago" in response.text) == (503, True)
+
+
+FAULTS = [
+    404,
+    422,
+    500,
+    (302, {"Location": "/elsewhere"}),
+    b"<html>maintenance</html>",
+    b"[]",
+    b'{"unix_seconds": null, "price": null}',
+    b'{"unix_seconds": [1790000100, 1790001000], "price": [1]}',
+    b'{"unix_seconds": [1790000100, 1790000100], "price": [1, 2]}',
+    b'{"unix_seconds": [4102444800, 4102448400], "price": [1, 2]}',
+    b'{"unix_seconds": [99999999999999999999], "price": [1]}',
+]
+
+
+@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: str(fault)[:30])
+def test_without_prices_the_503_names_the_source(client, sources, fault):
+    sources.faults = dict.fromkeys(("prices", "weather"), fault)
+    for _ in range(2):
+        response = client.get("/forecast/DE-LU")
+        assert (response.status_code, "Energy-Charts" in response.text) == (503, True)
+        assert 0 < int(response.headers["Retry-After"]) <= 60
+    assert len(sources.asked("prices")) == 1
+
+
+def test_too_few_prices_are_the_sources_fault_not_the_callers(client, sources):
+    sources.faults["prices"] = b'{"unix_seconds": [%d], "price": [1]}' % midnight_in(1)
+    response = client.get("/forecast/DE-LU")
+    assert (response.status_code, "Energy-Charts" in response.text) == (503, True)
+
+
+def test_the_last_good_data_is_served_with_its_age_up_to_a_limit(client, sources, wait):
+    good = get(client)
+    sources.faults = dict.fromkeys(("prices", "weather", "grid"), 500)
+    wait(5 * HOUR)
+    stale = get(client)
+    assert stale["forecast"][-100:] == good["forecast"][-100:]
+    assert [(s["data"], s["age_seconds"] // HOUR, s["stale"]) for s in stale["sources"]] == [
+        ("prices", 5, True),
+        ("weather", 5, True),
+    ]
+    assert "5.0 hours ago" in codes(stale)["stale_data"]
+    headers = client.get("/forecast/DE-LU?format=evcc").headers
+    assert headers["Spotcast-Warnings"] == "stale_data"
+    assert headers["Spotcast-Data-Age"].startswith("prices=180")
+
+    wait(20 * HOUR)
+    answer = get(client)
+    assert (list(answer["inputs"]), "Open-Meteo" in codes(answer)["no_weather"]) == (["price"], True)
+    wait(24 * HOUR)
+    assert client.get("/forecast/DE-LU").status_code == 503
+    sources.faults = {}
+    wait(61)
+    assert until(lambda: client.get("/forecast/DE-LU").is_success)
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_holds_back_every_request_to_that_service(client, sources, as_date):
+    sources.faults["prices"] = 429, {"Retry-After": formatdate(time.time() + 900) if as_date else 900}
+    for market in ("DE-LU", "DE-LU", "FR"):
+        response = client.get(f"/forecast/{market}")
+        assert response.status_code == 503
+        assert 800 < int(response.headers["Retry-After"]) <= 900
+    assert len(sources.asked("prices")) == 1
+
+
+def test_a_restricted_or_deprecated_source_is_reported(client, sources):
+    sources.licence, sources.deprecated = "Für private Zwecke\r\nonly", True
+    response = client.get("/forecast/SI")
+    assert set(codes(response.json())) == {"restricted_licence", "source_deprecated"}
+    assert "F%C3%BCr private Zwecke%0D%0Aonly" in response.headers["Spotcast-Attribution"]
+
+
+def test_a_cache_that_cannot_be_opened_is_a_503_that_names_the_setting(sources, forecaster):
+    sources.cache.write_text("a file, not a folder")
+    with TestClient(create_app(forecaster)) as client:
+        response = client.get("/forecast/DE-LU")
+    assert (response.status_code, "SPOTCAST_CACHE" in response.text) == (503, True)
+
+
+def test_a_missing_certificate_file_is_a_503_that_names_the_variable(client, monkeypatch, tmp_path):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
+    response = client.get("/forecast/DE-LU")
+    assert (response.status_code, "SSL_CERT_FILE" in response.text) == (503, True)
+
+
+def test_the_default_cache_is_private(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    Store(None).close()
+    (folder,) = tmp_path.iterdir()
+    assert folder.stat().st_mode & 0o777 == 0o700
+    folder.chmod(0o777)
+    with pytest.raises(CacheError, match="other users"):
+        Store(None)
+
+
+def test_the_rate_limit_is_one_bucket_for_all_processes_and_keeps_a_reserve(tmp_path):
+    one, other, rate = Store(tmp_path), Store(tmp_path), Rate(1 / 30, 4)
+    assert [store.take("a", rate, 1, 2) > 0 for store in (one, other, one)] == [False, False, True]
+    waits = [store.take("a", rate, 1, 0) for store in (other, one, other)]
+    assert waits == [0, 0, pytest.approx(30, abs=5)]
+
+
+def test_a_key_selects_the_customer_hosts():
+    settings = Settings(open_meteo_url=None, open_meteo_archive_url=None, open_meteo_key=KEY)
+    hosts = open_meteo.source(settings), open_meteo.archive(settings)
+    assert [source.url for source in hosts] == [
+        "https://customer-api.open-meteo.com",
+        "https://customer-previous-runs-api.open-meteo.com",
+    ]
+    assert KEY not in repr((hosts, settings))
+
+
+def test_workers_share_downloads_and_limits_survive_a_hang_and_keep_the_key(start_server, sources, wait):
+    variables = sources.variables | {"SPOTCAST_ENERGY_CHARTS_PER_MINUTE": "2", "SPOTCAST_OPEN_METEO_KEY": KEY}
+    replies = []
+
+    def call(market):
+        # A new connection each, so that both workers take some. evcc's own time-out.
+        url = f"http://127.0.0.1:{server.port}/forecast/{market}?horizon=4"
+        replies.append(response := httpx.get(url, timeout=10, trust_env=False, verify=False))
+        return response
+
+    with start_server("--workers", 2, **variables) as server, ThreadPoolExecutor(18) as pool:
+        assert sources.requests == []
+        sources.delay = 0.2
+        markets = ["AT", "BE", "CZ", "HU", "NL", "SI"] * 3
+        outcomes = set(zip(markets, (r.status_code for r in pool.map(call, markets)), strict=True))
+        served = sorted(market for market, status in outcomes if status == 200)
+        assert sorted(status for _, status in outcomes) == [200] * 4 + [503] * 2
+        assert sorted(asked["bzn"] for asked in sources.asked("prices")) == served
+        assert all("rate limit" in reply.text for reply in replies if reply.status_code == 503)
+        assert (len(sources.asked("weather")), sources.most_weather_running) == (6, 1)
+        assert sources.asked("grid") == []
+
+        sources.faults["weather"] = 400
+        wait(2 * HOUR)
+        assert "400" in codes(call(served[0]).json())["stale_data"]
+        sources.faults["weather"] = "hang"
+        assert "no_weather" in codes(call("FR").json())
+    assert {asked["apikey"] for asked in sources.asked("weather")} == {KEY}
+    assert "No new weather" in server.log.read_text()
+    seen = [server.log.read_text(), *(f"{reply.headers.raw}{reply.text}" for reply in replies)]
+    seen += [path.read_bytes().decode("latin-1") for path in sources.cache.iterdir()]
+    assert not any(KEY in text for text in seen)
+
+
+def test_consumers_get_the_whole_of_today_where_they_need_it(client):
+    eos = get(client, format="eos")
+    assert (seconds(eos["start_datetime"]), eos["interval"]) == (midnight_in(0), "1 hour")
+    first_hour = np.mean([price(midnight_in(0) + 900 * n) for n in range(4)])
+    assert eos["elecprice_marketprice_wh"][0] == pytest.approx(first_hour / 1e6)
+
+    response = client.get("/forecast/DE-LU?format=home-assistant&horizon=P7D&surcharge=0.1234&tax=0.19")
+    sensor = response.json()
+    assert len(response.content) < 16_000
+    assert (seconds(sensor["start"]), seconds(sensor["known_until"])) == (midnight_in(0), midnight_in(2))
+    assert len(sensor["prices"]) * sensor["step_seconds"] == midnight_in(9) - midnight_in(0)
+
+    days = get(client, format="predbat")
+    for name, day in (("raw_today", 0), ("raw_tomorrow", 1)):
+        edges = [(seconds(slot["start"]), seconds(slot["end"])) for slot in days[name]]
+        assert edges == list(pairwise(range(midnight_in(day), midnight_in(day + 1) + 1, 1800)))
+    assert client.get("/forecast/DE-LU?format=predbat&step=15&tax=0.19").status_code == 422

@@ -1,0 +1,166 @@
+"""Energy-Charts and Open-Meteo on a loopback port, as their documentation describes them.
+
+Every value is a function of its time, so that a test can say what any row should hold.
+"""
+
+import json
+import math
+import threading
+import time
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+from zoneinfo import ZoneInfo
+
+BERLIN = ZoneInfo("Europe/Berlin")
+LICENCE = "CC BY 4.0 (creativecommons.org/licenses/by/4.0) from Bundesnetzagentur | SMARD.de"
+GRID_SCALE = {"load": 50_000, "solar": 9000, "wind_onshore": 20_000, "wind_offshore": 4000}
+SEA_WIND = 3  # m/s more than on land
+
+
+def midnight(day):
+    return int(datetime(day.year, day.month, day.day, tzinfo=BERLIN).timestamp())
+
+
+def midnight_in(days):
+    return midnight(datetime.now(BERLIN).date() + timedelta(days))
+
+
+def wind(at):
+    return 8 + 4 * math.sin(at / 40_000)
+
+
+def radiation(hour_start):
+    return max(round(600 * math.sin((hour_start % 86400 / 3600 - 5) / 14 * math.pi), 1), 0)
+
+
+def price(at):
+    return round(130 + 30 * math.sin(at / 86400 * 4 * math.pi) - 6 * wind(at) + at // 900 % 4, 2)
+
+
+def grid(kind, at):
+    return round(GRID_SCALE[kind] * (1.5 + math.sin(at / (9000 + GRID_SCALE[kind]))), 1)
+
+
+class Sources:
+    def __init__(self, cache):
+        self.cache = cache
+        self.requests = []  # (kind, parameters)
+        # By kind ("prices", "grid", "weather"): "hang", a status, (status, headers), or the bytes of a 200.
+        self.faults = {}
+        self.priced_until = midnight_in(2)  # nulls from here on
+        self.grid_until = midnight_in(2)
+        self.holes = set()
+        self.quarters_from = midnight(date(2025, 10, 1))
+        self.licence, self.deprecated = LICENCE, False
+        self.always_km_h = False
+        self.delay = 0
+        self.weather_running = self.most_weather_running = 0
+        self._closing = threading.Event()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.sources = self
+        url = f"http://127.0.0.1:{self._server.server_port}"
+        self.variables = {
+            "SPOTCAST_ENERGY_CHARTS_URL": f"{url}/energy-charts",
+            "SPOTCAST_OPEN_METEO_URL": f"{url}/open-meteo",
+            "SPOTCAST_OPEN_METEO_ARCHIVE_URL": f"{url}/previous-runs",
+            "SPOTCAST_ENERGY_CHARTS_PER_MINUTE": "600",
+            "SPOTCAST_CACHE": str(cache),
+            "no_proxy": "127.0.0.1",
+        }
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._closing.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def asked(self, kind):
+        return [parameters for its, parameters in self.requests if its == kind]
+
+    def reply(self, path, parameters):
+        kind, make = {
+            "/energy-charts/price": ("prices", self._prices),
+            "/energy-charts/public_power_forecast": ("grid", self._grid),
+            "/open-meteo/v1/forecast": ("weather", self._weather),
+            "/previous-runs/v1/forecast": ("weather", self._weather),
+        }[path]
+        self.requests.append((kind, parameters))
+        fault = self.faults.get(kind)
+        self.weather_running += kind == "weather"
+        self.most_weather_running = max(self.most_weather_running, self.weather_running)
+        self._closing.wait(None if fault == "hang" else self.delay)
+        self.weather_running -= kind == "weather"
+        if isinstance(fault, bytes):
+            return 200, {}, fault
+        if isinstance(fault, int | tuple):
+            status, headers = fault if isinstance(fault, tuple) else (fault, {})
+            return status, headers, json.dumps({"error": True, "reason": f"refused {parameters}"}).encode()
+        return 200, {}, json.dumps(make(parameters)).encode()
+
+    def _prices(self, parameters):
+        hourly = parameters["bzn"] == "CH"
+        times = [t for t in _days(parameters) if t % 3600 == 0 or (t >= self.quarters_from and not hourly)]
+        values = [price(t) if t < self.priced_until and t not in self.holes else None for t in times]
+        about = {"license_info": self.licence, "unit": "EUR / MWh", "deprecated": self.deprecated}
+        return {"unix_seconds": times, "price": values, **about}
+
+    def _grid(self, parameters):
+        kind, times = parameters["production_type"], list(_days(parameters))
+        values = [grid(kind, t) if t < self.grid_until else None for t in times]
+        about = {"production_type": kind, "forecast_type": parameters.get("forecast_type", "current")}
+        return {"unix_seconds": times, "forecast_values": values, **about, "deprecated": False}
+
+    def _weather(self, parameters):
+        if "start_date" in parameters:
+            first, last = (
+                int(datetime.fromisoformat(parameters[key]).replace(tzinfo=UTC).timestamp()) // 86400
+                for key in ("start_date", "end_date")
+            )
+        else:
+            today = int(time.time()) // 86400
+            first, last = today - int(parameters["past_days"]), today + int(parameters["forecast_days"]) - 1
+        times = list(range(first * 86400, (last + 1) * 86400, 3600))
+        metric = parameters.get("wind_speed_unit") == "ms" and not self.always_km_h
+
+        def place(at_sea):
+            extra, factor = SEA_WIND * at_sea, 1 if metric else 3.6
+            kinds = {
+                "temp": ("°C", lambda t: round(5 + 5 * math.sin(t / 13_751), 1)),
+                "clou": ("%", lambda t: round(50 + 40 * math.sin(t / 70_000))),
+                "shor": ("W/m²", lambda t: radiation(t - 3600)),
+                "wind": ("m/s" if metric else "km/h", lambda t: round((wind(t) + extra) * factor, 3)),
+            }
+            names = parameters["hourly"].split(",")
+            hourly = {name: [*map(kinds[name[:4]][1], times[:-5]), *[None] * 5] for name in names}
+            units = {"time": "unixtime", **{name: kinds[name[:4]][0] for name in names}}
+            return {"utc_offset_seconds": 0, "hourly_units": units, "hourly": {"time": times, **hourly}}
+
+        land, sea = place(False), place(parameters.get("cell_selection") in ("sea", "nearest"))
+        points = zip(*(map(float, parameters[k].split(",")) for k in ("latitude", "longitude")), strict=True)
+        # The North Sea and the Baltic, as far as German points go.
+        return [sea if north > 54 and not 8.5 < east < 11 else land for north, east in points]
+
+
+def _days(parameters):
+    first, last = (date.fromisoformat(parameters[key]) for key in ("start", "end"))
+    return range(midnight(first), midnight(last + timedelta(1)), 900)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        url = urlsplit(self.path)
+        status, headers, body = self.server.sources.reply(url.path, dict(parse_qsl(url.query)))
+        with suppress(ConnectionError):
+            self.send_response(status)
+            for name, value in {"Content-Length": len(body), **headers}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass

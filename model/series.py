@@ -1,7 +1,7 @@
 """A series as its source gave it, before alignment. All times are UTC epoch seconds."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,8 +33,12 @@ WEATHER = INSTANTS | {"radiation", "precipitation", "pressure", "dew_point", "wi
 _KNOWN = WEATHER | {"price", "load", "wind", "solar", "generation", "renewables", "zonal_load"}
 
 
-def extent(values: Ints) -> tuple[int, int]:
-    """The least and the greatest. On a request's short arrays `min` and `max` take three times as long."""
+@overload
+def extent(values: Ints) -> tuple[int, int]: ...
+@overload
+def extent(values: Floats) -> tuple[float, float]: ...
+def extent(values: Ints | Floats) -> tuple[float, float]:
+    """The least and the greatest, or NaN if there is one. `min` and `max` take three times as long."""
     return values.item(values.argmin()), values.item(values.argmax())
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from model.features.curve import Curve
-from model.features.days import day_mean, flat, lag, recency, std
+from model.features.curve import Curve, ridge
+from model.features.days import day_mean, equal_shares, flat, lag, mean, recency, std
 from model.series import Floats
 
 _DAYS = 42  # searched for like hours
@@ -15,15 +15,17 @@ def like_hours(fit: Floats, errors: Floats, known: Floats, traits: Floats, calen
     `fit`, `traits` (the covariates) and `calendar` run to the first lead day.
     """
     fit, errors, known = fit[-_DAYS - 1 :], errors[-_DAYS:], known[-_DAYS:]
-    clock = calendar[:, -_DAYS - 1 :]
-    rows = [[1.8 * fit / (std(fit) + 1e-3), 1.2 * (clock[0] + clock[1])], 0.7 * traits[:, -_DAYS - 1 :]]
-    points = flat(np.concatenate([*rows, _CLOCK * clock[9:13]]))
-    size = np.square(points).sum(0)
-    likeness = 2 * points[:, -24:].T @ points[:, :-24]
-    likeness -= size[:-24]
-    likeness -= size[-24:, None]
-    np.exp(np.maximum(likeness, -30, out=likeness), out=likeness)
-    sums = flat(np.array([errors, abs(errors), known]) * recency(len(errors), 14)) @ likeness.T
+    rows = np.empty((len(traits) + 8, fit.size), dtype=np.float32)
+    rows[0] = fit.ravel() * (1.8 / (std(fit) + 1e-3))
+    rows[1:6] = _CLOCK @ flat(calendar[: _CLOCK.shape[1], -_DAYS - 1 :])
+    rows[6:-2] = 0.7 * flat(traits[:, -_DAYS - 1 :])
+    # With the last two rows, one product gives minus the squared distance: 2ab - a² - b².
+    rows[-2], rows[-1] = -1, np.square(rows[:-2]).sum(0)
+    lead = 2 * rows[:, -24:]
+    lead[-2], lead[-1] = rows[-1, -24:], -1
+    likeness = rows[:, :-24].T @ lead
+    np.exp(likeness.clip(-30, 0, out=likeness), out=likeness)
+    sums = flat(np.array([errors, abs(errors), known]) * recency(len(errors), 14)).dot(likeness)
     means: Floats = sums[:2] / (sums[2] + 0.5)
     return means
 
@@ -35,19 +37,20 @@ def like_days(prices: Floats, errors: Floats, traits: Floats, calendar: Floats, 
     rows = np.array(
         [bent - day_mean(bent), eve - day_mean(eve), eve - bent_eve, bent - bent_eve, *calendar[:3]]
     )
-    rows -= rows.sum(1, keepdims=True) / len(bent)
-    rows /= np.sqrt(np.square(rows).sum((1, 2), keepdims=True) / bent.size) + 0.1
+    rows -= (equal_shares(len(bent)) @ rows)[:, None]
+    rows /= (np.sqrt(np.vecdot(flat(rows), flat(rows)) / bent.size) + 0.1)[:, None, None]
     days = np.concatenate([rows, traits]).transpose(1, 0, 2).reshape(len(bent), -1)
-    inner = days @ days.T
-    inner /= inner.trace() / len(bent) + 1e-6
+    inner = days.dot(days.T)
+    inner /= mean(inner.diagonal()) + 1e-6
     size = inner.diagonal() / 2
-    kernel = (inner / 2 + np.exp(np.maximum(inner - size - size[:, None], -30))) * _NEAR[
+    kernel = (inner / 2 + np.exp((inner - size - size[:, None]).clip(-30, 0))) * _NEAR[
         : len(bent), : len(bent)
     ]
-    weights = np.linalg.solve(kernel[:-1, :-1] + np.eye(len(prices), dtype=np.float32), kernel[-1, :-1])
-    expected: Floats = weights @ errors
+    expected: Floats = ridge(kernel, 1).dot(errors)
     return expected
 
 
-_CLOCK = np.array([1.2, 1.2, 0.85, 0.85], dtype=np.float32)[:, None, None]
+# From the calendar's regressors: whether the day is off, and the time of day.
+_CLOCK = np.zeros((5, 13), dtype=np.float32)
+_CLOCK[0, :2], _CLOCK[1:, 9:] = 1.2, np.diag([1.2, 1.2, 0.85, 0.85])
 _NEAR = np.exp2(-abs(np.arange(85) - np.arange(85)[:, None]) / 40).astype(np.float32)

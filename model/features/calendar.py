@@ -1,13 +1,14 @@
 """Hour, weekday and holiday inputs, on the market's local clock."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import lru_cache
 
 import numpy as np
 
 from model.clock import is_holiday, utc_offsets
 from model.markets import Market
-from model.series import DAY, HOUR, Floats
+from model.series import DAY, HOUR, QUARTER, Floats
 
 DAY_TYPES = 5  # the first rows of `regressors`
 
@@ -22,34 +23,41 @@ class Calendar:
 @lru_cache(maxsize=32)  # a market's callers, and the nodes of one batch, mostly share their origin
 def calendar(market: Market, origin: int, past: int, ahead: int) -> Calendar:
     """For `past` days before the origin and `ahead` days from it."""
-    times = origin + HOUR * np.arange(-24 * max(past, 7), 24 * (ahead + 1)).reshape(-1, 24)
+    before = max(past, 7)
+    times = np.arange(origin - before * DAY, origin + (ahead + 1) * DAY, HOUR).reshape(-1, 24)
     offsets = utc_offsets(market.timezone, times)
-    day, second = np.divmod(times + offsets, DAY)
-    weekday = (day + 3) % 7
-    holiday = is_holiday(market.country, day) == 1
+    local = times + offsets
+    day = local // DAY
+    holiday = is_holiday(market.country, day)
+    kind = local // QUARTER % _WEEK + _WEEK * holiday
+    off = _OFF.take(kind)
+
+    last, lead = before - 1, slice(before, -1)
+    new_year = datetime(datetime.fromtimestamp(origin + 183 * DAY, UTC).year, 1, 1, tzinfo=UTC)
+    since_new_year = day[lead] - int(new_year.timestamp()) // DAY
+    rows = np.empty((23, ahead, 24), dtype=np.float32)
+    rows[:15] = _AHEAD.take(kind[lead], axis=1)
+    rows[15], rows[16], rows[17] = off[last:-2], off[last + 2 :], holiday[last - 6 :][:ahead]
+    rows[18], rows[19] = off[last], off[last - 1]
+    rows[20] = (since_new_year + 8) // 10 == 0  # 24 December to 2 January
+    rows[21], rows[22] = offsets[lead] - offsets[last], offsets[lead] - offsets[last - 6]
+    rows[21:] /= HOUR
+    used = slice(before - past, -1)
+    return Calendar(off[used], _REGRESSORS.take(kind[used], axis=1), rows)
+
+
+def _tables() -> tuple[Floats, Floats, Floats]:
+    """A column for each quarter-hour of an ordinary week, and then of a week of holidays."""
+    day, quarter = np.divmod(np.arange(2 * _WEEK), 96)
+    weekday, holiday = (day + 3) % 7, day >= 7  # 1970 began on a Thursday
     sunday = (weekday == 6) | holiday
     off = sunday | (weekday == 5)
-    waves = _WAVES.take(second // 900, axis=1)
-    types = np.array([off & ~sunday, sunday, weekday == 0, weekday == 4, holiday], dtype=np.float32)
-    regressors = np.concatenate([types, off * waves[:4], waves])
-
-    last = len(times) - ahead - 2
-    lead = slice(last + 1, -1)
-    date = day[lead].astype("datetime64[D]")
-    year_end = (date + 8 - (date + 8).astype("datetime64[Y]")).astype(int) < 10  # 24 December to 2 January
-    rows = np.empty((23, ahead, 24), dtype=np.float32)
-    rows[:6] = waves[:6, lead]
-    rows[6:13] = weekday[lead] == np.arange(7)[:, None, None]
-    rows[13:18] = holiday[lead], off[lead], off[last:-2], off[last + 2 :], holiday[last - 6 :][:ahead]
-    rows[18], rows[19] = off[last], off[last - 1]
-    rows[20] = year_end
-    rows[21] = (offsets[lead] - offsets[last]) / HOUR
-    rows[22] = (offsets[lead] - offsets[last - 6]) / HOUR
-    used = slice(last + 1 - past, -1)
-    return Calendar(off[used].astype(np.float32), regressors[:, used], rows)
+    waves = [wave(k * 2 * np.pi * quarter / 96) for k in range(1, 5) for wave in (np.cos, np.sin)]
+    types = [off & ~sunday, sunday, weekday == 0, weekday == 4, holiday]
+    regressors = [*types, *(off * wave for wave in waves[:4]), *waves, np.ones(len(day))]
+    ahead = [*waves[:6], *(weekday == each for each in range(7)), holiday, off]
+    return off.astype(np.float32), np.array(regressors, np.float32), np.array(ahead, np.float32)
 
 
-_ANGLE = 2 * np.pi * np.arange(96) / 96
-_WAVES = np.array(
-    [wave(k * _ANGLE) for k in range(1, 5) for wave in (np.cos, np.sin)] + [_ANGLE * 0 + 1], "f4"
-)
+_WEEK = 7 * DAY // QUARTER
+_OFF, _REGRESSORS, _AHEAD = _tables()

@@ -21,23 +21,31 @@ class Covariates:
 def standardise(names: tuple[str, ...], steps: Floats, past: int, calendar: Floats) -> Covariates:
     """`steps` is (names, days, 24, steps an hour). Covariates with nothing to tell are left out."""
     hourly = steps[..., 0] if steps.shape[-1] == 1 else steps @ np.full(steps.shape[-1], 1 / steps.shape[-1])
-    known = ~np.isnan(hourly)
-    hours = known[:, :past].sum((1, 2), keepdims=True)
-    hourly = np.where(known, hourly, 0)
-    mean = hourly[:, :past].sum((1, 2), keepdims=True) / np.maximum(hours, 1)
-    centred = (hourly - mean) * known
-    spread = np.sqrt(np.square(centred[:, :past]).sum((1, 2), keepdims=True) / np.maximum(hours, 1))
-    keep = ((hours >= MIN_HOURS) & (spread > 1e-9 * abs(mean))).ravel() & known[:, past:].any((1, 2))
-    if not keep.all():
+    shape, hours = hourly.shape, 24 * past
+    missing = np.isnan(hourly)
+    known = (~missing).astype(np.float32)
+    seen = flat(known)[:, :hours].sum(1).tolist()
+    count = np.array([max(each, 1) for each in seen])
+    centred = flat(np.where(missing, 0, hourly))
+    mean = centred[:, :hours].sum(1) / count
+    centred -= mean[:, None]
+    centred[missing.reshape(centred.shape)] = 0
+    spread = np.sqrt(np.vecdot(centred[:, :hours], centred[:, :hours]) / count)
+    keep = [
+        row
+        for row, (level, size) in enumerate(zip(mean.tolist(), spread.tolist(), strict=True))
+        if seen[row] >= MIN_HOURS and size > 1e-9 * abs(level) and np.count_nonzero(known[row, past:])
+    ]
+    if len(keep) < len(names):
         steps, hourly, centred, known, spread = (a[keep] for a in (steps, hourly, centred, known, spread))
-    values = (centred / spread).clip(-6, 6).astype(np.float32)
-    if not known.all():
-        values = _expect(values, known.astype(np.float32), past, calendar)
+    values = (centred / spread[:, None]).clip(-6, 6).astype(np.float32).reshape(len(keep), *shape[1:])
+    if np.count_nonzero(missing) and not known.all():
+        values = _expect(values, known, past, calendar)
     ramps = np.zeros(steps.shape, dtype=np.float32)
     if steps.shape[-1] > 1:
-        ramps[:] = np.where(known[..., None], (steps - hourly[..., None]) / spread[..., None], 0).clip(-3, 3)
-    kept = [name for name, used in zip(names, keep, strict=True) if used]
-    return Covariates(kept, values, known.astype(np.float32), ramps)
+        within = (steps - hourly[..., None]) / spread[:, None, None, None]
+        ramps[:] = np.where(known[..., None], within, 0).clip(-3, 3)
+    return Covariates([names[row] for row in keep], values, known, ramps)
 
 
 def _expect(values: Floats, known: Floats, past: int, calendar: Floats) -> Floats:

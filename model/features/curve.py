@@ -12,6 +12,8 @@ import numpy as np
 from model.features.days import day_mean, flat, mean, recency, recent, slope, std
 from model.series import Floats
 
+_BENDS = 7
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -25,51 +27,59 @@ def fit_curve(prices: Floats, weights: Floats, covariates: Floats, calendar: Flo
     """`prices` and `weights` are (past days, 24); the others are (rows, past and lead days, 24)."""
     past, count = len(prices), len(covariates)
     rows = np.concatenate([covariates, day_mean(covariates), abs(covariates), slope(covariates), calendar])
-    penalty = np.array([5.0] * count + [16.0] * 3 * count + [3.0] * 9 + [0.05] * (len(calendar) - 9))
-    news = _news(np.concatenate([rows[:, :past], prices[None]]))
+    # The bends come first, so that the linear fit reads the same block without them.
+    news = np.empty((_BENDS + len(rows) + 1, past, 24), dtype=np.float32)
+    _news(rows[:, :past], news[_BENDS:-1])
+    _news(prices, news[-1])
+    penalty, doubted = _penalty(count, len(calendar)), slice(_BENDS, _BENDS + 4 * count)
 
     slow = weights * recency(past, 40)
-    gram = moments(news, slow)
-    effects = ridge(gram, penalty)
-    error = max(gram[-1, -1] - effects @ gram[-1, :-1], 1e-6) / max(slow.sum(), 1)
-    evidence = (effects**2 * gram.diagonal()[:-1])[: 4 * count].reshape(4, count).sum(0) / error
-    doubt = np.minimum((20 / (evidence + 1e-6)) ** 2, 100)
-    effects = ridge(gram, penalty, doubt, 4)
+    gram = moments(news[_BENDS:], slow)
+    effects = ridge(gram, penalty[_BENDS:])
+    error = max(float(gram[-1, -1] - effects.dot(gram[-1, :-1])), 1e-6) / max(mean(slow) * slow.size, 1)
+    explained = (effects * effects * gram.diagonal()[:-1]).tolist()
+    evidence = [sum(explained[row : 4 * count : count]) / error for row in range(count)]
+    doubt = np.array([min((20 / (each + 1e-6)) ** 2, 100.0) for each in evidence])
+    shrink = np.zeros(len(penalty))
+    shrink[doubted].reshape(4, count)[:] = doubt
+    effects = ridge(gram, penalty[_BENDS:], shrink[_BENDS:])
     linear = combine(effects, rows)
 
     bends = _bends(linear, past)
-    news = np.concatenate([news[:-1], _news(bends[:, :past]), news[-1:]])
-    gram = moments(news, weights * recency(past, 14))
-    both = ridge(gram, np.concatenate([penalty, np.full(len(bends), 1.7)]), doubt, 4)
-    bent = combine(both[: len(rows)], rows) + combine(both[len(rows) :], bends)
+    _news(bends[:, :past], news[:_BENDS])
+    both = ridge(moments(news, weights * recency(past, 14)), penalty, shrink)
+    bent = combine(both[:_BENDS], bends) + combine(both[_BENDS:], rows)
     return Curve(linear, bent, effects[:count], doubt)
 
 
 def moments(rows: Floats, weights: Floats) -> Floats:
     """Weighted sums of products of the rows. The last row is the target."""
     weighted = flat(rows * np.sqrt(weights))
-    return (weighted @ weighted.T).astype(np.float64)
+    return np.asarray(weighted.dot(weighted.T), dtype=np.float64)
 
 
-def ridge(gram: Floats, penalty: Floats, doubt: Floats | None = None, repeats: int = 0) -> Floats:
-    """The first `repeats` groups of rows are covariates: each shrinks to about 1 / (1 + doubt)."""
-    system = gram[:-1, :-1].copy()
-    diagonal = system.reshape(-1)[:: len(system) + 1]
-    if doubt is not None:
-        diagonal[: repeats * len(doubt)] *= np.concatenate([1 + doubt] * repeats)
-    diagonal += penalty
-    return np.linalg.solve(system, gram[-1, :-1])
+def ridge(gram: Floats, penalty: Floats | float, shrink: Floats | None = None) -> Floats:
+    """`shrink` takes each row's effect down to about 1 / (1 + shrink)."""
+    system = gram.copy()
+    diagonal = system.ravel()[: -1 : len(system) + 1]
+    diagonal += penalty if shrink is None else penalty + shrink * diagonal
+    return np.linalg.solve(system[:-1, :-1], gram[-1, :-1])
 
 
 def combine(effects: Floats, rows: Floats) -> Floats:
-    return (effects.astype(np.float32) @ flat(rows)).reshape(rows.shape[1:])
+    """`effects` is (..., rows)."""
+    sums: Floats = effects.astype(np.float32).dot(flat(rows))
+    return sums.reshape(effects.shape[:-1] + rows.shape[1:])
 
 
-def _news(rows: Floats) -> Floats:
-    news = _unforeseen(rows.shape[1]) @ rows
-    hours = flat(news)
-    hours[:, 1:] -= 0.5 * hours[:, :-1]
-    return news
+@lru_cache(maxsize=64)
+def _penalty(covariates: int, calendar: int) -> Floats:
+    return np.repeat([1.7, 5, 16, 3, 0.05], [_BENDS, covariates, 3 * covariates, 9, calendar - 9])
+
+
+def _news(rows: Floats, out: Floats) -> None:
+    hours = flat(np.matmul(_unforeseen(rows.shape[-2]), rows, out=out))
+    hours[..., 1:] -= 0.5 * hours[..., :-1]
 
 
 @lru_cache(maxsize=128)
@@ -85,6 +95,7 @@ def _bends(linear: Floats, past: int) -> Floats:
     daily = day_mean(level)
     within = 0.7 * (level - daily)
     peak = within - within.max(1, keepdims=True) + 0.3
-    bends = np.array([level - 1.3, level - 0.5, -level - 0.3, -level - 1.2, within, peak, within * daily])
-    np.maximum(bends[:-1], 0, out=bends[:-1])
-    return bends.clip(-6, 6)
+    bends = np.array([level - 1.3, level - 0.5, -0.3 - level, -1.2 - level, within, peak, within * daily])
+    bends[:-1].clip(0, 6, out=bends[:-1])
+    bends[-1].clip(-6, 6, out=bends[-1])
+    return bends

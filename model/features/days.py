@@ -1,4 +1,8 @@
-"""Arrays of hours, cut into days that count back and forth from the origin: (..., days, 24)."""
+"""Arrays of hours, cut into days that count back and forth from the origin: (..., days, 24).
+
+On arrays this small a NumPy call costs more than its arithmetic, so the features make few calls, and cheap
+ones: a product with a cached matrix rather than a reduction, and `dot` rather than `@` for two axes.
+"""
 
 import math
 from functools import lru_cache
@@ -13,13 +17,20 @@ def flat(days: Floats) -> Floats:
 
 
 def mean(values: Floats) -> float:
-    """Of all values. NumPy's own takes four times as long on arrays this small, and `std` longer."""
-    return float(np.add.reduce(values, axis=None)) / values.size
+    """Of all values."""
+    return float(values.ravel().dot(equal_shares(values.size)))
 
 
 def std(values: Floats) -> float:
     centred = (values - mean(values)).ravel()
-    return math.sqrt(centred @ centred / centred.size)
+    return math.sqrt(float(centred.dot(centred)) / centred.size)
+
+
+def squash(values: Floats) -> Floats:
+    """The inverse hyperbolic sine. `np.arcsinh` takes three times as long without AVX-512."""
+    size = np.sqrt(values * values + 1)
+    size += abs(values)
+    return np.copysign(np.log(size, out=size), values, out=size)
 
 
 def day_mean(days: Floats) -> Floats:
@@ -46,15 +57,27 @@ def recent(days: Floats, half_life: float) -> Floats:
     return _earlier(days.shape[-2], half_life) @ days
 
 
+@lru_cache(maxsize=512)
+def equal_shares(count: int) -> Floats:
+    return np.full(count, 1 / count, dtype=np.float32)
+
+
 @lru_cache(maxsize=1024)
 def recency(days: int, half_life: float) -> Floats:
     """A weight for each day, 1 for the last: (days, 1). It is shared, so do not write to it."""
     return np.asarray(np.exp2(np.arange(1 - days, 1, dtype=np.float32) / half_life)[:, None])
 
 
+@lru_cache(maxsize=512)
+def shares(days: int, half_life: float) -> Floats:
+    """`recency` that adds up to 1: (days,)."""
+    weights = recency(days, half_life)[:, 0]
+    return np.asarray(weights / weights.sum())
+
+
 def fill(days: Floats, known: Floats) -> Floats:
     """Unknown hours take the same hour's mean on nearby days."""
-    if known.all():
+    if np.count_nonzero(known) == known.size:
         return days
     count = np.arange(len(days), dtype=np.float32)
     near = np.exp2(-abs(count[:, None] - count) / 3) + 1e-3

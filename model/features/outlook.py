@@ -5,14 +5,15 @@ how long this market's surprises last.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from model.features.analogues import like_days, like_hours
 from model.features.calendar import DAY_TYPES
 from model.features.curve import Curve, combine, ridge
-from model.features.days import bend, day_mean, fill, flat, lag, mean, recency, recent, std
-from model.series import Floats
+from model.features.days import bend, day_mean, fill, lag, mean, recency, recent, shares, std
+from model.series import Floats, Ints, extent
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,11 @@ def fit_outlook(prices: Floats, known: Floats, covariates: Floats, calendar: Flo
     misses = fill(prices - curve.bent[:past], known)
     prices = curve.bent[:past] + misses
     base, levels, rows = _rows(prices, misses, covariates[:, : past + 1], calendar[:, : past + 1], curve)
-    penalty = np.array([8.0] * 2 * len(covariates) + [14.0] * (len(rows) - 1 - 2 * len(covariates)))
+    doubt = np.zeros(len(rows) - 1)
+    doubt[: 2 * len(covariates)].reshape(2, -1)[:] = curve.doubt
+    penalty = _penalty(len(covariates), len(doubt))
 
-    weights = known * recency(past, 45) * (0.1 + 0.9 * day_mean(lag(known, 1)))
-    weights[0], weights[1] = 0, weights[1] / 2
+    weights = known * _day_weights(past) * (0.1 + 0.9 * day_mean(lag(known, 1)))
     size = abs(rows[-1, :past])
     weights *= 1.2 / np.maximum(1, size / (1.3 * mean(size) + 1e-6))  # spikes count less
 
@@ -41,15 +43,17 @@ def fit_outlook(prices: Floats, known: Floats, covariates: Floats, calendar: Flo
     by_part = (rows[:, :past] * np.sqrt(weights)).reshape(len(rows), past, _PARTS, -1).transpose(2, 0, 3, 1)
     parts = by_part.reshape(_PARTS, len(rows), -1)
     grams = (parts @ parts.transpose(0, 2, 1)).astype(np.float64)
-    pooled = ridge(grams.sum(0), penalty, curve.doubt, 2)
+    pooled = ridge(grams.sum(0), penalty, doubt)
     left = grams[:, :-1, -1] - grams[:, :-1, :-1] @ pooled
-    penalty[: 2 * len(covariates)] *= np.concatenate([1 + 20 * curve.doubt] * 2)
-    own = np.linalg.solve(grams[:, :-1, :-1] + np.diag(1.3 * penalty), left[..., None])[..., 0]
-    fit = base + combine(pooled, rows[:-1])
-    local = fit + ((own.astype(np.float32) @ flat(rows[:-1])).reshape(_PARTS, -1, 24) * _BLEND).sum(0)
+    diagonals = grams.reshape(_PARTS, -1)[:, : -1 : len(rows) + 1]
+    diagonals += 1.3 * penalty * (1 + 20 * doubt)
+    own = np.linalg.solve(grams[:, :-1, :-1], left[..., None])[..., 0]
+    fits = combine(np.concatenate([pooled[None], own]), rows[:-1])
+    fit = base + fits[0]
+    local = fit + (fits[1:] * _BLEND).sum(0)
 
     errors = (prices - local[:-1]) * known
-    traits = covariates[:, : past + 1] / np.sqrt(1 + 10 * curve.doubt, dtype=np.float32)[:, None, None]
+    traits = covariates[:, : past + 1] / np.sqrt(1 + 10 * curve.doubt).astype(np.float32)[:, None, None]
     tamed = errors.clip(-1, 1)
     by_hour, risk = like_hours(local, tamed, known, traits, calendar[:, : past + 1])
     by_day = like_days(prices, tamed, traits, calendar[:, : past + 1], curve)
@@ -60,11 +64,22 @@ def fit_outlook(prices: Floats, known: Floats, covariates: Floats, calendar: Flo
     # Later days keep a fading part of the first day's correction.
     bent, linear = curve.bent[past:], curve.linear[past:]
     slow = bent + levels[1]
-    anchor, *views = slow + _FADE[: len(bent)] * (first[:, None] - slow[0])
-    lately = recency(past, 5)[:, 0]
-    views += [linear + lately @ (prices - curve.linear[:past]) / lately.sum(), *(bent + levels[:, None])]
-    anchor = anchor.clip(prices.min() - 1.5, prices.max() + 1.5)
-    return Outlook(prices, misses, errors, anchor, np.array(views), risk)
+    faded = slow + _FADE[: len(bent)] * (first[:, None] - slow[0])
+    plain = linear + shares(past, 5).dot(prices - curve.linear[:past])
+    views = np.concatenate([faded[1:], plain[None], bent + levels[:, None]])
+    lowest, highest = extent(prices)
+    return Outlook(prices, misses, errors, faded[0].clip(lowest - 1.5, highest + 1.5), views, risk)
+
+
+@lru_cache(maxsize=64)
+def _penalty(covariates: int, rows: int) -> Floats:
+    return np.repeat([8.0, 14.0], [2 * covariates, rows - 2 * covariates])
+
+
+@lru_cache(maxsize=128)
+def _day_weights(days: int) -> Floats:
+    """The first day has no eve to be forecast from, and the second only that one."""
+    return recency(days, 45) * np.minimum(np.arange(days, dtype=np.float32) / 2, 1)[:, None]
 
 
 def _rows(
@@ -76,18 +91,21 @@ def _rows(
     bent = curve.bent[:days]
     both = np.zeros((2, days, 24), dtype=np.float32)
     both[0, :-1], both[1, :-1] = prices, misses
-    (usual, fast), slow = recent(both, 3), recent(both[1], 7)
-    (price1, miss1), (price7, miss7) = lag(both, 1), lag(both, 7)
-    alike = _alike(bent, both[1])
+    missed = both[1]
+    usual, fast, slow = recent(both[0], 3), recent(missed, 3), recent(missed, 7)
+    price1, miss1 = lag(both[0], 1), lag(missed, 1)
+    alike = _alike(bent, missed)
     base = bent + (fast + slow) / 2
     surprise = miss1 - slow
-    latest = lag(both[1] - slow, 1)
+    latest = lag(missed - slow, 1)
     daily = day_mean(bent)
     rows = np.array(
         [
+            *(covariates - lag(covariates, 1)),
+            *(covariates - recent(covariates, 7)),
             miss1 - fast,
-            lag(both[1], 2) - fast,
-            miss7 - slow,
+            lag(missed, 2) - fast,
+            lag(missed, 7) - slow,
             fast - slow,
             alike - slow,
             day_mean(surprise),
@@ -95,7 +113,7 @@ def _rows(
             *(latest @ _CARRY),
             (price1[:, -1:] - base) * _QUICK_DECAY,
             price1 - base,
-            price7 - base,
+            lag(both[0], 7) - base,
             usual - base,
             bent - curve.linear[:days],
             bent - daily,
@@ -107,19 +125,21 @@ def _rows(
             both[0] - base,
         ]
     )
-    changes = [covariates - lag(covariates, 1), covariates - recent(covariates, 7)]
-    return base, np.array([fast[-1], slow[-1], alike[-1]]), np.concatenate([*changes, rows])
+    return base, np.array([fast[-1], slow[-1], alike[-1]]), rows
 
 
 def _alike(bent: Floats, misses: Floats) -> Floats:
     """The miss at the same hour on those of the 14 days before on which the curve stood alike."""
-    earlier = np.arange(len(bent)) - _AGES
-    distance = abs(bent.take(earlier, axis=0, mode="clip") - bent) / (
-        0.5 * std(flat(bent[:-1])[-672:]) + 1e-3
-    )
-    weights = np.exp(-np.minimum(distance, 30) - (_AGES[..., None] / 10).astype(np.float32))
-    alike: Floats = (weights * misses.take(earlier, axis=0, mode="clip")).sum(0) / weights.sum(0)
-    return alike
+    earlier = _earlier_days(len(bent))
+    weights = abs(bent.take(earlier, axis=0) - bent)
+    weights *= -1 / (0.5 * std(bent[-29:-1]) + 1e-3)
+    np.exp(weights.clip(-30, 0, out=weights), out=weights)
+    return combine(_AGE_WEIGHTS, weights * misses.take(earlier, axis=0)) / combine(_AGE_WEIGHTS, weights)
+
+
+@lru_cache(maxsize=128)
+def _earlier_days(days: int) -> Ints:
+    return np.asarray(np.maximum(np.arange(days) - _AGES[:, None], 0))
 
 
 def _carry() -> Floats:
@@ -131,7 +151,8 @@ def _carry() -> Floats:
 
 
 _PARTS = 4
-_AGES = np.arange(1, 15)[:, None]
+_AGES = np.arange(1, 15)
+_AGE_WEIGHTS = np.exp(-_AGES / 10)
 _DECAY = np.exp(-np.arange(24, dtype=np.float32) / 7)
 _QUICK_DECAY = _DECAY**3
 _CARRY = _carry()

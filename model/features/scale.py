@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.features.days import mean
 from model.series import Floats
 
 KNEE = 2.0  # spreads from the centre at which the scale turns from linear to logarithmic
@@ -24,8 +23,8 @@ class Scale:
         centre = float(week[len(week) // 2])
         distance = abs(prices - centre)
         month = distance[-672:]
-        capped = np.minimum(month, 6 * mean(month))
-        spread = 0.6 * mean(capped[-168:]) + 0.39 * mean(capped) + 0.01 * mean(distance)
+        capped = np.minimum(month, 6 * _mean(month))
+        spread = 0.6 * _mean(capped[-168:]) + 0.39 * _mean(capped) + 0.01 * _mean(distance)
         return cls(centre, spread)
 
     def apply(self, prices: Floats) -> Floats:
@@ -35,3 +34,8 @@ class Scale:
     def invert(self, scaled: Floats) -> Floats:
         bounded = scaled.astype(np.float64).clip(-LIMIT, LIMIT)
         return np.asarray(self.centre + self.spread * KNEE * np.sinh(bounded / KNEE))
+
+
+def _mean(values: Floats) -> float:
+    """In double precision, unlike the features' own."""
+    return float(np.add.reduce(values)) / len(values)

@@ -30,7 +30,10 @@ class Config:
 
 
 class Block(nn.Module):
-    """A pre-norm block, split around its attention."""
+    """A pre-norm block, split around its attention.
+
+    Tokens are the rows of one matrix, whatever the batch: with more axes each layer exports two reshapes.
+    """
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -41,11 +44,11 @@ class Block(nn.Module):
             nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
         )
 
-    def split(self, tokens: Tensor) -> tuple[Tensor, ...]:
-        return _heads(self.project(tokens), 3, self.heads)
+    def split(self, tokens: Tensor, batch: int) -> tuple[Tensor, ...]:
+        return _heads(self.project(tokens), batch, 3, self.heads)
 
     def forward(self, tokens: Tensor, attended: Tensor) -> Tensor:
-        tokens = tokens + self.merge(attended.transpose(1, 2).flatten(2))
+        tokens = tokens + self.merge(attended.transpose(1, 2).reshape(tokens.shape))
         result: Tensor = tokens + self.feed(tokens)
         return result
 
@@ -76,40 +79,41 @@ class PriceTransformer(nn.Module):
             )
 
     def read_history(self, history: Tensor) -> Tensor:
-        days = self.embed_day(history.reshape(len(history), -1, 24 * HISTORY_WIDTH))  # (batch, days, width)
-        days = days + _positions(days).flip(0)
-        tokens = torch.cat([self.global_tokens.expand(len(days), -1, -1), days], dim=1)
-        query, key, value = self.history_block.split(tokens)
+        batch, width = len(history), self.config.width
+        days = self.embed_day(history.reshape(-1, 24 * HISTORY_WIDTH)).reshape(batch, -1, width)
+        days = days + _positions(days.shape[1], days).flip(0)
+        tokens = torch.cat([self.global_tokens.expand(batch, -1, -1), days], dim=1).flatten(0, 1)
+        query, key, value = self.history_block.split(tokens, batch)
         reach = math.ceil(self.config.window / 24)
         read: Tensor = self.history_block(
             tokens, window_attention(query, key, value, reach, len(self.global_tokens))
         )
-        return read
+        return read.reshape(batch, -1, width)
 
     def forward(self, history: Tensor, horizon: Tensor, quarters: Tensor | None = None) -> Tensor:
         """Gives (batch, steps, quantiles and mean), as scaled prices."""
         batch, days = len(horizon), horizon.shape[1] // 24
-        memory = self.memory(self.read_history(history))
-        memory = memory[:, None].expand(-1, days, -1, -1).flatten(0, 1)
-        past_key, past_value = _heads(memory, 2, self.config.heads)
-        hours = horizon.reshape(batch * days, 24, -1)
-        tokens = self.embed_hour(hours)  # (batch x days, 24, width)
-        tokens = tokens + _positions(tokens)
+        memory = self.memory(self.read_history(history).flatten(0, 1))
+        memory = memory.reshape(batch, 1, -1, memory.shape[1]).expand(-1, days, -1, -1)
+        past_key, past_value = _heads(memory, batch * days, 2, self.config.heads)
+        hours = horizon.flatten(0, 1)
+        tokens = self.embed_hour(hours)  # (batch x days x 24, width)
+        tokens = (tokens.reshape(batch * days, 24, -1) + _positions(24, tokens)).flatten(0, 1)
         if quarters is not None:
-            quarters = quarters.reshape(batch * days, 24, -1)
+            quarters = quarters.flatten(0, 1)
             tokens = tokens + self.embed_quarters(quarters)
 
         hour = torch.arange(24, device=hours.device)
         biases = functional.pad(
-            self.nearness[..., hour - hour[:, None] + 23] * _NEARNESS_GAIN, (memory.shape[1], 0)
+            self.nearness[..., hour - hour[:, None] + 23] * _NEARNESS_GAIN, (past_key.shape[2], 0)
         )
         for block, bias in zip(self.blocks, biases, strict=True):
             assert isinstance(block, Block)
-            query, key, value = block.split(tokens)
+            query, key, value = block.split(tokens, batch * days)
             key, value = torch.cat([past_key, key], dim=2), torch.cat([past_value, value], dim=2)
             tokens = block(tokens, attend(query, key, value, bias))
 
-        raw: Tensor = self.head(tokens)[:, :, None]  # (batch x days, 24, steps an hour, outputs)
+        raw: Tensor = self.head(tokens)[:, None]  # (batch x days x 24, steps an hour, outputs)
         shift: Tensor = self.skip(hours)[..., None]
         if quarters is not None:
             within = self.quarter_head(torch.cat([self.head[0](tokens), quarters], dim=-1))
@@ -136,13 +140,14 @@ def _ordered(raw: Tensor) -> Tensor:
     return median + torch.cat([functional.softplus(gaps + 0.3), mean], dim=-1) @ raw.new_tensor(stack)
 
 
-def _heads(tokens: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
-    """(batch, tokens, parts x width) to `parts` of (batch, heads, tokens, depth)."""
-    return tokens.reshape(*tokens.shape[:2], parts * heads, -1).transpose(1, 2).chunk(parts, dim=1)
+def _heads(tokens: Tensor, batch: int, parts: int, heads: int) -> tuple[Tensor, ...]:
+    """(batch x tokens, parts x width) to `parts` of (batch, heads, tokens, depth)."""
+    depth = tokens.shape[-1] // (parts * heads)
+    return tokens.reshape(batch, -1, parts * heads, depth).transpose(1, 2).chunk(parts, dim=1)
 
 
-def _positions(tokens: Tensor) -> Tensor:
-    _, length, width = tokens.shape
+def _positions(length: int, tokens: Tensor) -> Tensor:
+    width = tokens.shape[-1]
     rates = 100 ** -torch.linspace(0, 1, width // 2, device=tokens.device)
     angles = torch.arange(length, device=tokens.device)[:, None] * rates
     return 0.3 * torch.cat([angles.sin(), angles.cos()], dim=1)

@@ -116,7 +116,7 @@ def _latest_step(block: Block) -> int:
 
 
 def _checked_prices(timezone: str, block: Block) -> Block:
-    series, (starts, ends, _, _) = block.source, block.segments
+    series, (starts, ends, values, slopes) = block.source, block.segments
     if block.instant:
         raise InputError(series.field, "a price holds for an interval: stamps must be start or end")
     steps = ends - starts
@@ -141,7 +141,7 @@ def _checked_prices(timezone: str, block: Block) -> Block:
                 f"the price from {show(timezone, starts[at])} to {show(timezone, ends[at])} is off the grid; "
                 "expected steps such as 5, 15, 30 or 60 minutes, in line with the clock",
             )
-    return block._replace(segments=block.segments._replace(starts=starts, ends=ends))
+    return Block(series, block.rank, block.instant, Segments(starts, ends, values, slopes))
 
 
 def _covariate_name(series: Series) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from math import isnan
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,9 @@ def read_block(timezone: str, series: Series, fallback: int) -> Block:
     """Sorts and checks the stamps, and finds each value's interval. `fallback` is a step of last resort."""
     stamps = series.stamps or ("instant" if canonical(series.name) in INSTANTS else "start")
     times, values = series.times, np.asarray(series.values, dtype=np.float64)
-    _check_magnitude(timezone, series, values)
+    lowest, highest = extent(values) if len(values) else (0.0, 0.0)
+    if not -MAX_MAGNITUDE <= lowest <= highest <= MAX_MAGNITUDE:
+        _check_magnitude(timezone, series, values)
     closest = _closest(times)
     if closest <= 0:
         order = np.lexsort((values, times))  # among equal stamps, nulls come last
@@ -43,8 +46,8 @@ def read_block(timezone: str, series: Series, fallback: int) -> Block:
     far = _far_edges(timezone, series, times, closest, direction, fallback)
     starts, ends = (far, times) if stamps == "end" else (times, far)
     segments = Segments(starts, ends, values, np.zeros(len(values)))
-    if np.count_nonzero(missing := np.isnan(values)):
-        segments = segments.take(~missing)
+    if isnan(lowest):
+        segments = segments.take(~np.isnan(values))
     rank = LATEST if series.issued_at is None else series.issued_at
     return Block(series, rank, stamps == "instant", segments)
 

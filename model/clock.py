@@ -28,8 +28,8 @@ def is_holiday(country: str | None, days: Ints) -> Ints:
     """1 for each local day (counted from 1970-01-01) that is a public holiday."""
     if country is None:
         return np.zeros_like(days)
-    first = int(days.min()) // _BLOCK
-    return _holiday_flags(country, first, int(days.max()) // _BLOCK)[days - first * _BLOCK]
+    first, last = (day // _BLOCK for day in extent(days))
+    return _holiday_flags(country, first, last).take(days - first * _BLOCK)
 
 
 def check_range(first: int, last: int, field: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
+from math import isfinite
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from model.markets import Market
 from model.plan import Plan, account, check_reach, plan
 from model.query import Forecast, Query, Usage
 from model.runtime import Device, Runtime
-from model.series import DAY, HOUR, Floats, Ints, canonical
+from model.series import DAY, HOUR, Floats, Ints, canonical, extent
 from model.table import Table
 
 __all__ = ["Forecast", "Forecaster", "Job", "Query"]
@@ -50,7 +51,7 @@ class Pending:
 
     def values(self) -> Floats:
         values = self.features.decode(self.output.result())[self.plan.wanted]
-        if not np.isfinite(values).all():
+        if not all(map(isfinite, extent(values))):
             raise InputError(
                 "prices", "these prices and covariates give no finite forecast; check their range"
             )

@@ -1,6 +1,7 @@
 """From a table and an origin to the window that the model reads, with an account of what is in it."""
 
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from model.clock import add_days, show
 from model.errors import InputError, Notice
 from model.limits import MIN_HISTORY, MIN_OVERLAP, RECENT
 from model.query import Usage
-from model.series import DAY, HOUR, Floats
+from model.series import DAY, HOUR, Floats, extent
 from model.table import Table, Window
 
 
@@ -78,9 +79,8 @@ def account(table: Table, plan: Plan, step: int) -> tuple[dict[str, Usage], list
         absent = np.isnan(rows[name][first : first + len(given)])
         masked = int(np.count_nonzero(absent))
         filled = int(np.count_nonzero(np.isnan(given))) - masked
-        inputs[name] = Usage(
-            *(-(-count // per_step) for count in (len(given) - filled - masked, filled, masked))
-        )
+        used = len(given) - filled - masked
+        inputs[name] = Usage(ceil(used / per_step), ceil(filled / per_step), ceil(masked / per_step))
         if masked:
             before, after = int(absent.argmin()), int(absent[::-1].argmin())
             if after:
@@ -96,19 +96,18 @@ def account(table: Table, plan: Plan, step: int) -> tuple[dict[str, Usage], list
 def _unusable(window: Window) -> dict[str, str]:
     history = len(window.prices)
     unpriced = np.isnan(window.prices)
-    first = unpriced.argmin()
+    first = int(unpriced.argmin())
     shared = window.covariates[:, first:history]
-    if unpriced[first:].any():
+    if np.count_nonzero(unpriced) > first:
         shared = shared[:, ~unpriced[first:]]
-    missing = np.asarray(np.isnan(window.covariates[:, history:]).all(axis=1)).tolist()
-    constant = (np.fmin.reduce(shared, axis=1) == np.fmax.reduce(shared, axis=1)).tolist()
     unused = {}
-    for row, (name, absent) in enumerate(zip(window.names, np.isnan(shared), strict=True)):
-        if (len(absent) - np.count_nonzero(absent)) * window.step < MIN_OVERLAP:
+    for name, past, ahead in zip(window.names, shared, window.covariates[:, history:], strict=True):
+        present = past[~np.isnan(past)]
+        if len(present) * window.step < MIN_OVERLAP:
             unused[name] = f"it shares less than {MIN_OVERLAP // HOUR} hours with the price history"
-        elif missing[row]:
+        elif np.count_nonzero(np.isnan(ahead)) == len(ahead):
             unused[name] = "it stops before the horizon; send its forecast too"
-        elif constant[row]:
+        elif len(set(extent(present))) == 1:
             unused[name] = "it is constant over the history, so its effect on the price is unknown"
     return unused
 

@@ -1,0 +1,50 @@
+"""Stored bundles are only right with the features that they were trained on, so those must not drift."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from model.bundle import FORMAT, MANIFEST, bundled, open_bundle
+from model.errors import BundleError
+from model.features import encode
+from model.markets import PRESETS
+from model.series import DAY, HOUR, QUARTER
+from model.table import Window
+
+PINNED = Path(__file__).with_name(f"features-format-{FORMAT}.json")
+ORIGIN = 1743285600 - DAY + HOUR  # 29 March 2025 in Berlin, the day before the clocks go forward
+
+
+def window(step):
+    """Made of sines, so that it depends on no random generator. It has gaps and a covariate that stops."""
+    per_hour = HOUR // step
+    hours = np.arange(-2016 * per_hour, 48 * per_hour) / per_hour
+    load = np.sin(hours * np.pi / 12) + 0.5 * np.sin(hours / 17) + 0.2 * np.sin(hours**2 / 900)
+    gas = np.sin(hours / 41) + np.cos(hours / 7.3)
+    prices = (60 + 20 * np.exp(0.6 * load) + 8 * gas + 4 * np.sin(hours**2 / 7))[hours < 0]
+    prices[-100 * per_hour : -90 * per_hour] = np.nan
+    load[hours >= 24] = np.nan
+    return Window(PRESETS["DE-LU"], ORIGIN, step, prices, ("gas", "load"), np.array([gas, load]))
+
+
+def summary(step):
+    """Each input column's mean, with rows weighted unevenly so that their order counts."""
+    inputs = encode(window(step)).inputs
+    return {name: np.average(rows, 0, 1.1 + np.sin(np.arange(len(rows)))) for name, rows in inputs.items()}
+
+
+@pytest.mark.parametrize("step", [HOUR, QUARTER])
+def test_features_are_those_that_this_bundle_format_was_trained_on(step):
+    pinned, found = json.loads(PINNED.read_text())[str(step)], summary(step)
+    assert found.keys() == pinned.keys()
+    for name, columns in found.items():
+        np.testing.assert_allclose(columns, pinned[name], atol=2e-3, err_msg=name)
+
+
+def test_a_bundle_of_a_newer_format_is_refused(tmp_path):
+    manifest = bundled()[0].manifest.model_copy(update={"format": FORMAT + 1})
+    (tmp_path / MANIFEST).write_text(manifest.model_dump_json())
+    with pytest.raises(BundleError, match=f"expected bundle format {FORMAT}, found {FORMAT + 1}"):
+        open_bundle(tmp_path)

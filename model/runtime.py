@@ -42,6 +42,7 @@ class Session:
         options = ort.SessionOptions()
         options.intra_op_num_threads = threads
         options.inter_op_num_threads = 1
+        options.enable_cpu_mem_arena = False  # each of the many sessions would keep its own
         options.log_severity_level = 4  # failures are raised, and reported once
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         providers = [(provider, _CUDA_OPTIONS if provider == CUDA else {})]

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from math import ceil
 
 import orjson
-from fastapi import Request, Response
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
+from starlette.requests import Request
+from starlette.responses import Response
 
 from model.errors import InputError, quote
 

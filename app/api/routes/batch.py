@@ -11,6 +11,7 @@ from app.api.errors import ErrorResponse, documented
 from app.api.example import example
 from app.api.group import Group
 from app.api.limits import MAX_BATCH, MAX_BATCH_BODY
+from app.api.memory import release_memory
 from app.api.openapi import json_body
 from app.api.request import ForecastRequest, Strict
 from app.api.response import ForecastResponse
@@ -66,7 +67,11 @@ async def forecast_batch(request: Request) -> Response:
             async with service.turn():
                 batch = _Batch(service, request, _split(body))
             results = await batch.answer()
-    return Response(b'{"results":[%b]}' % b",".join(results), media_type="application/json")
+    if len(results) >= _LARGE:
+        asyncio.get_running_loop().call_soon(release_memory)  # once this function's buffers are freed
+    results[0] = b'{"results":[' + results[0]
+    results[-1] += b"]}"
+    return Response(b",".join(results), media_type="application/json")
 
 
 class _Batch:

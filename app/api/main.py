@@ -19,6 +19,7 @@ from app.api.request import parse_request
 from app.api.response import to_json
 from app.api.routes import batch, forecast, live, status, upload
 from app.api.service import Service
+from app.api.shortcut import Shortcut
 from app.settings import Settings, cores
 from model.bundle import MANIFEST, Bundle, bundled, open_bundle
 from model.forecaster import Forecaster
@@ -56,6 +57,7 @@ def create_app(forecaster: Forecaster | None = None) -> FastAPI:
     app.state.service = service
     for router in _ROUTERS:
         app.include_router(router)
+    app.add_middleware(Shortcut)
     for kind in errors.REFUSED:
         app.add_exception_handler(kind, errors.respond)
 

@@ -1,12 +1,13 @@
 """The answer to a forecast request: its documentation, and the bytes themselves."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import orjson
 from pydantic import BaseModel, Field
 
-from model.clock import isoformat
+from model.clock import show
 from model.duration import format_step
 from model.features import QUANTILES
 from model.query import Forecast
@@ -15,6 +16,7 @@ from model.series import Floats
 _LEVELS = [str(level) for level in QUANTILES]
 _MEDIAN = _LEVELS.index("0.5")
 _DIGITS = 8  # significant; the network's float32 holds no more
+_stamp = lru_cache(maxsize=2**12)(show)  # successive forecasts share most of their steps
 
 
 class Step(BaseModel):
@@ -52,7 +54,7 @@ def to_json(forecast: Forecast) -> bytes:
 
 def to_fields(forecast: Forecast) -> dict[str, Any]:
     """Those of a `ForecastResponse`, without building one."""
-    edges = isoformat(forecast.market.timezone, forecast.edges)
+    edges = [_stamp(forecast.market.timezone, time) for time in forecast.edges.tolist()]
     steps = [
         {
             "start": start,

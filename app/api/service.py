@@ -6,11 +6,10 @@ would only add latency. They take turns, and between turns the loop serves its s
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from fastapi import Request
-from starlette.requests import ClientDisconnect
 
 from app.api.errors import Refusal
 from app.api.limits import (
@@ -112,9 +111,10 @@ class Service:
         too_large = Refusal(413, "body", f"larger than the limit of {limit // MEGABYTE} MB")
         if int(request.headers.get("content-length", 0)) > limit:
             raise too_large
-        body, chunks = bytearray(), request.stream()
+        body, more = bytearray(), True
         try:
-            while chunk := await _next_chunk(chunks):
+            while more:
+                chunk, more = await _next_chunk(request)
                 if len(body) + len(chunk) > limit:
                     raise too_large
                 # Large bodies leave room for ordinary ones.
@@ -124,7 +124,6 @@ class Service:
             yield body
         finally:
             self._buffered.used -= len(body)
-            await chunks.aclose()
 
 
 def service_of(request: Request) -> Service:
@@ -138,9 +137,11 @@ async def computed(pending: Sequence[Pending]) -> None:
         await asyncio.gather(*waiting)
 
 
-async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes:
-    try:
+async def _next_chunk(request: Request) -> tuple[bytes, bool]:
+    """The next part of the body, and whether more follows."""
+    with suppress(TimeoutError):
         async with asyncio.timeout(BODY_TIMEOUT):
-            return await anext(chunks)
-    except (TimeoutError, ClientDisconnect):
-        raise Refusal(408, "body", "it stopped arriving before its end") from None
+            message = await request.receive()
+        if message["type"] == "http.request":
+            return message.get("body", b""), message.get("more_body", False)
+    raise Refusal(408, "body", "it stopped arriving before its end")

@@ -15,10 +15,7 @@ _LONGEST = 40  # characters: nanoseconds and an offset take 35
 
 def parse_times(texts: Sequence[str], timezone: str, field: str) -> Ints:
     """A stamp without an offset is read on the clock of `timezone`."""
-    try:
-        packed = np.fromiter(map(_parse, texts), np.int64, len(texts))
-    except ValueError as error:
-        raise InputError(field, str(error)) from None
+    packed = np.fromiter(_parsed(texts, field), np.int64, len(texts))
     times, naive = packed >> 1, (packed & 1).astype(bool)
     if naive.any():
         times[naive] = to_utc(timezone, times[naive], field)
@@ -29,7 +26,18 @@ def parse_times(texts: Sequence[str], timezone: str, field: str) -> Ints:
 
 @lru_cache(maxsize=256)
 def parse_time(text: str, timezone: str, field: str) -> int:
-    return int(parse_times([text], timezone, field)[0])
+    time, naive = divmod(_parsed([text], field)[0], 2)
+    if naive:
+        time = to_utc(timezone, np.array([time]), field).item()
+    check_range(time, time, field)
+    return time
+
+
+def _parsed(texts: Sequence[str], field: str) -> list[int]:
+    try:
+        return list(map(_parse, texts))
+    except ValueError as error:
+        raise InputError(field, str(error)) from None
 
 
 # A request's blocks share their stamps, as do a fleet's series and one caller's successive windows.

@@ -12,11 +12,13 @@ from app.api.request import ForecastRequest, parse_request
 from app.api.response import ForecastResponse, to_json
 from app.api.service import service_of
 
+PATH = "/forecast"
+
 router = APIRouter(tags=["forecast"])
 
 
 @router.post(
-    "/forecast",
+    PATH,
     summary="Forecast one market's prices",
     response_model=ForecastResponse,
     responses=documented(413, 422, 503),

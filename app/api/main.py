@@ -21,11 +21,12 @@ from app.api.routes import batch, forecast, live, status, upload
 from app.api.service import Service
 from app.api.shortcut import Shortcut
 from app.settings import Settings, cores
+from app.web import routes as web
 from model.bundle import MANIFEST, Bundle, bundled, open_bundle
 from model.forecaster import Forecaster
 from model.runtime import CPU
 
-_ROUTERS = (forecast.router, live.router, upload.router, batch.router, status.router)
+_ROUTERS = (forecast.router, live.router, upload.router, batch.router, status.router, web.router)
 
 log = logging.getLogger("spotcast")
 

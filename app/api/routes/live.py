@@ -1,7 +1,7 @@
 """GET /forecast/{market}."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 from urllib.parse import quote
 
 from fastapi import APIRouter, Path, Request, Response
@@ -12,9 +12,12 @@ from app.api.errors import Refusal, documented
 from app.api.openapi import query_parameters
 from app.api.options import LiveOptions
 from app.api.response import ForecastResponse, Step
-from app.api.service import service_of
+from app.api.service import Service, service_of
 from app.live.zones import ZONES, find_zone
 from model.errors import InputError, SpotcastError
+
+if TYPE_CHECKING:
+    from app.live.markets import Snapshot
 
 router = APIRouter(tags=["forecast"])
 
@@ -49,17 +52,23 @@ async def forecast_live(
 ) -> Response:
     """The published prices from now on, then the forecast. Calls Energy-Charts and Open-Meteo."""
     service, options = service_of(request), LiveOptions.read(request.query_params.multi_items())
+    return await answer_snapshot(service, await take_snapshot(service, market), options)
+
+
+async def take_snapshot(service: Service, market: str) -> "Snapshot":
     try:
         zone = find_zone(market)
     except InputError as error:
         raise Refusal(404, error.field, error.cause) from None
     with service.live_callers.slot():
         try:
-            snapshot = await service.live.snapshot(zone)
+            return await service.live.snapshot(zone)
         except SpotcastError as error:
             retry_after = getattr(error, "retry_after", 60)
             raise Refusal(503, "prices", f"none for {zone.name}: {error}", retry_after=retry_after) from None
 
+
+async def answer_snapshot(service: Service, snapshot: "Snapshot", options: LiveOptions) -> Response:
     query = replace(snapshot.query, horizon=options.horizon, model=options.model)
     fields = {"sources": snapshot.sources, "attribution": snapshot.attribution}
     try:

@@ -46,6 +46,12 @@ class FileResponse(ForecastResponse):
 )
 async def forecast_file(request: Request) -> Response:
     """What `spotcast forecast` does, for an upload. The options may also be fields of the form."""
+    query, options, notes = await read_upload(request)
+    return await answer(service_of(request), lambda: query, options, fields={"notes": notes})
+
+
+async def read_upload(request: Request) -> tuple[Query, FileOptions, list[str]]:
+    """What the form asks for, and the readers' notes."""
     service = service_of(request)
     with service.uploads.slot():
         async with service.body(request, MAX_BODY) as body:
@@ -59,7 +65,7 @@ async def forecast_file(request: Request) -> Response:
     query = Query(
         reading.market, reading.prices, reading.covariates, options.horizon, origin, None, unit, options.model
     )
-    return await answer(service, lambda: query, options, fields={"notes": reading.notes})
+    return query, options, reading.notes
 
 
 async def _parts(request: Request, body: bytearray) -> tuple[list[tuple[str, bytes]], list[tuple[str, str]]]:

@@ -1,0 +1,1 @@
+"""The web page at `/`, and the routes that feed it."""

@@ -1,0 +1,36 @@
+"""A query's recent data on the model's grid, to be read at the step of its answer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from model.align import Prices, read_covariates, tabulate
+from model.query import Query
+from model.series import Floats
+from model.table import Table
+
+
+@dataclass(frozen=True)
+class Aligned:
+    source: Prices
+    table: Table
+    step: int  # of the answer: half-hours are forecast as quarter-hours
+
+    @classmethod
+    def of(cls, query: Query, prices: Prices, step: int, within: tuple[int, int]) -> "Aligned":
+        covariates = read_covariates(prices, query.covariates, prices.model_step)
+        return cls(prices, tabulate(prices, covariates, prices.model_step, within), step)
+
+    def floor(self, time: int) -> int:
+        return self.source.floor(time, self.step)
+
+    def prices(self, start: int, end: int) -> Floats:
+        return self.coarsen(self.table.outcome(start, (end - start) // self.table.step))
+
+    def covariates(self, start: int, end: int) -> dict[str, Floats]:
+        window = self.table.unfilled(start, 0, (end - start) // self.table.step)
+        return dict(zip(window.names, map(self.coarsen, window.covariates), strict=True))
+
+    def coarsen(self, values: Floats) -> Floats:
+        """Along the first axis, from the model's step to the answer's."""
+        return np.asarray(values.reshape(-1, self.step // self.table.step, *values.shape[1:]).mean(axis=1))

@@ -1,0 +1,40 @@
+"""The page's example: a simulated market with enough history for a track record."""
+
+from dataclasses import replace
+from datetime import date
+from functools import cache
+
+import numpy as np
+
+from model.clock import midnights
+from model.markets import PRESETS
+from model.query import Query
+from model.series import DAY, Series
+from model.simulator import simulate
+from model.table import Table
+
+MARKET, UNIT = PRESETS["DE-LU"], "EUR/MWh"
+_TODAY = date(2025, 4, 15)
+ORIGIN = int(midnights(MARKET.timezone, _TODAY, _TODAY)[0])
+_HISTORY, _AHEAD = 92, 9  # days
+_NAMES = ("load", "solar", "temperature", "wind")
+_SEED = 3
+
+
+@cache
+def example_table() -> Table:
+    """Prices up to the origin, and covariates beyond the longest horizon."""
+    table = simulate(_SEED, _HISTORY + _AHEAD, market=MARKET, start=(ORIGIN // DAY - _HISTORY) * DAY)
+    prices = np.where(np.arange(table.start, table.end, table.step) < ORIGIN, table.prices, np.nan)
+    covariates = table.covariates[[table.names.index(name) for name in _NAMES]].round(1)
+    return replace(table, prices=prices, names=_NAMES, covariates=covariates)
+
+
+def example_query(horizon: int | str) -> Query:
+    table = example_table()
+    times = np.arange(table.start, table.end, table.step)
+    price, *covariates = (
+        Series(name, times, values, "example", table.step, "start")
+        for name, values in zip(("price", *table.names), (table.prices, *table.covariates), strict=True)
+    )
+    return Query(MARKET, [price], covariates, horizon, ORIGIN, unit=UNIT)

@@ -1,0 +1,60 @@
+"""The track record: each of the last days forecast again from its own midnight, and scored."""
+
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from app.api.response import rounded
+from app.api.service import Service
+from app.web.aligned import Aligned
+from model.clock import isoformat, midnights
+from model.features import QUANTILES
+from model.series import DAY, Floats
+
+DAYS = 7
+_SHOWN = [QUANTILES.index(level) for level in (0.1, 0.5, 0.9)]
+
+
+async def track_record(service: Service, data: Aligned) -> dict[str, Any] | None:
+    """None where no day has both enough history before it and prices to be scored on."""
+    table, timezone = data.table, data.table.market.timezone
+    today = datetime.fromtimestamp(data.source.end, ZoneInfo(timezone)).date()
+    starts = midnights(timezone, today - timedelta(DAYS), today).tolist()
+    edges = [data.floor(start) for start in starts]
+    days, columns = [], []
+    for midnight, (start, end) in zip(isoformat(timezone, np.array(starts)), pairwise(edges), strict=False):
+        async with service.queued():  # a day at a time, so that other callers get in between
+            (replayed,) = service.forecaster.replay(table, np.array([start]), (end - start) // table.step)
+        # For a 25th hour, 24 hours earlier is the same day, which was not known yet.
+        before = np.resize(data.prices(start - DAY, start), (end - start) // data.step)
+        columns.append(np.vstack([data.prices(start, end), *data.coarsen(replayed).T[_SHOWN], before]))
+        days.append({"date": midnight[:10], **_scores(*columns[-1])})
+
+    whole = np.hstack(columns)
+    total = _scores(*whole)
+    if total["mae"] is None:
+        return None
+    return {
+        "edges": isoformat(timezone, np.arange(edges[0], edges[-1] + 1, data.step)),
+        **dict(zip(("prices", "low", "median", "high"), rounded(whole).tolist(), strict=False)),
+        "days": days,
+        **total,
+    }
+
+
+def _scores(prices: Floats, low: Floats, median: Floats, high: Floats, before: Floats) -> dict[str, Any]:
+    scored = ~np.isnan(prices + median)
+    # The two errors are compared on the same steps.
+    both = scored & ~np.isnan(before)
+    return {
+        "mae": _mean(np.abs(median - prices)[scored]),
+        "coverage": _mean(((low <= prices) & (prices <= high))[scored].astype(float)),
+        "repeat_mae": _mean(np.abs(before - prices)[both]) if (both == scored).all() else None,
+    }
+
+
+def _mean(values: Floats) -> float | None:
+    return float(values.mean()) if len(values) else None

@@ -1,0 +1,52 @@
+// Requests to the service, with its API key where it wants one.
+
+import { byId } from "./dom.js";
+
+const KEY = "spotcast-api-key";
+
+export const hasKey = () => sessionStorage.getItem(KEY) !== null;
+
+export class Refusal extends Error {
+  /** `faults` are the API's `{field, message}`. */
+  constructor(status, faults, retryAfter = null) {
+    super(faults[0].message);
+    Object.assign(this, { status, faults, retryAfter });
+  }
+}
+
+const failure = (status, message) => new Refusal(status, [{ field: "", message }]);
+
+export async function request(path, init) {
+  for (;;) {
+    const key = sessionStorage.getItem(KEY);
+    const headers = key === null ? {} : { Authorization: `Bearer ${key}` };
+    const response = await fetch(path, { ...init, headers, cache: "no-store" }).catch(() => {
+      const files = init.body ? " If a file has changed since you chose it, choose it again." : "";
+      throw failure(0, `The service cannot be reached.${files}`);
+    });
+    if (response.ok) return response.json();
+    if (response.status !== 401) throw await refusal(response);
+    sessionStorage.removeItem(KEY);
+    sessionStorage.setItem(KEY, await askForKey(key !== null));
+  }
+}
+
+async function refusal(response) {
+  const body = await response.json().catch(() => null); // a proxy's error page is no JSON
+  return Array.isArray(body?.detail)
+    ? new Refusal(response.status, body.detail, response.headers.get("Retry-After"))
+    : failure(response.status, `The service answered ${response.status} ${response.statusText}.`);
+}
+
+async function askForKey(refused) {
+  const dialog = byId("key-dialog");
+  const input = byId("key");
+  byId("key-note").textContent = refused ? "That key was refused." : "It is kept until you close this tab.";
+  dialog.returnValue = "";
+  dialog.showModal();
+  await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+  const key = input.value.trim();
+  input.value = "";
+  if (!dialog.returnValue) throw failure(401, "The service needs its API key.");
+  return key;
+}

@@ -1,0 +1,27 @@
+// The forecast on show, with its covariates, as a file.
+
+import { element } from "./dom.js";
+
+/** A spreadsheet runs text that begins like a formula, unless an apostrophe comes first. */
+export function cell(value) {
+  if (typeof value !== "string") return String(value ?? "");
+  const text = /^\s*[=+\-@]/.test(value) ? `'${value}` : value;
+  return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
+
+export function download({ answer: { forecast: rows, unit }, timeline, market }) {
+  const columns = [
+    ...["start", "end", "price", "mean"].map((name) => [name, rows.map((row) => row[name])]),
+    ...Object.keys(rows[0].quantiles).map((level) => [`q${level}`, rows.map((row) => row.quantiles[level])]),
+    ...("known" in rows[0] ? [["known", rows.map((row) => row.known)]] : []),
+    ["unit", rows.map(() => unit)],
+    ...timeline.covariates.map(({ name, values }) => [name, values.slice(-rows.length)]),
+  ];
+  const lines = [columns.map(([name]) => name), ...rows.map((_, at) => columns.map(([, values]) => values[at]))];
+  // Without the byte-order mark, Excel does not read UTF-8.
+  const text = `\ufeff${lines.map((line) => line.map(cell).join(",")).join("\n")}\n`;
+  const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
+  const name = ["forecast", market.name, rows[0].start.slice(0, 10)].filter(Boolean).join("-");
+  element("a", { href, download: `${name}.csv` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

@@ -1,0 +1,41 @@
+// The track record: its tile, its chart and its errors by day.
+
+import { Charts } from "./charts.js";
+import { byId, table } from "./dom.js";
+import { fillTile } from "./forecast.js";
+import { day, percent } from "./format.js";
+
+let charts = null;
+
+export function showRecord({ record, answer, timeline }, caveat, unit, format) {
+  charts?.destroy();
+  charts = null;
+  byId("record-days").hidden = !record;
+  if (!record) {
+    fillTile("score", "Track record", "None yet", "It needs three whole days of prices");
+    byId("record-note").textContent = "No day can be replayed: each needs its own prices, and two days of prices before it.";
+    return;
+  }
+
+  const days = record.days.filter(({ mae }) => mae !== null).length;
+  const repeat = record.repeat_mae === null ? "" : `Repeating the day before: ${format(record.repeat_mae)}`;
+  fillTile("score", `Mean error, ${days} ${days > 1 ? "days" : "day"} replayed`, `${format(record.mae)} ${answer.unit ?? ""}`, repeat);
+  const flattered = timeline.covariates.length ? caveat : "";
+  byId("record-note").textContent = `Each day is forecast again from the prices before its midnight. ${flattered}`;
+
+  const tracks = [
+    { label: "Price", colour: "ink", values: record.prices, format },
+    { label: "Median", colour: "accent", values: record.median, format },
+    { label: "10–90%", colour: "band-inner", low: record.low, high: record.high, format },
+  ];
+  const panel = { tracks, unit, height: 170, stepped: true };
+  charts = new Charts(byId("record-charts"), "Replayed forecasts and prices", record.edges, [panel], record.prices.length - 1);
+
+  const line = (label, key, write) => [label, write(record[key]), ...record.days.map((scores) => write(scores[key]))];
+  const lines = [
+    line("Mean absolute error", "mae", format),
+    line("Repeating the day before", "repeat_mae", format),
+    line("Within 10–90% (aim: 80%)", "coverage", percent),
+  ];
+  byId("record-days").replaceChildren(table([unit, "All", ...record.days.map(({ date }) => day(date))], lines));
+}

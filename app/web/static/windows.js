@@ -1,0 +1,16 @@
+/** The cheapest and the dearest run of `length` rows by mean price; of equals, the earliest. */
+export function extremeWindows(rows, length) {
+  const windows = rows.slice(length - 1).map((_, first) => {
+    const own = rows.slice(first, first + length);
+    return {
+      start: own[0].start,
+      end: own.at(-1).end,
+      price: own.reduce((sum, row) => sum + row.price, 0) / length,
+      published: own.every((row) => row.known),
+    };
+  });
+  return {
+    cheapest: windows.reduce((best, next) => (next.price < best.price ? next : best)),
+    dearest: windows.reduce((best, next) => (next.price > best.price ? next : best)),
+  };
+}

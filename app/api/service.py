@@ -79,7 +79,7 @@ class Service:
             await self._live.close()
         self.forecaster.runtime.close()
         if self.spare:
-            self.spare.close()
+            await self.spare.close()
 
     async def forecast(self, read: Callable[[], Query]) -> Forecast:
         """Queues one forecast. `read` runs in its turn, so a request that is refused costs no parsing."""

@@ -1,25 +1,22 @@
 """A second process, on a core that no worker uses, that takes a share of each large batch.
 
-Features hold the GIL, so a thread would not help. The process starts with the first large batch.
+Features hold the GIL, so a thread would not help, and a process pool would bring a third process. It starts
+with the first large batch, answers messages in their order, and ends when its standard input does.
 """
 
 import asyncio
 import logging
-import multiprocessing
-import os
-import signal
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from typing import TypeVar
+import pickle
+import sys
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from app.api.group import Group
 from model.bundle import Bundle, open_bundle
-from model.errors import BundleError
 from model.forecaster import Forecaster
 
-Argument = TypeVar("Argument")
-Result = TypeVar("Result")
+_HEADER = 8  # bytes before each message, which give its length
 
 log = logging.getLogger("spotcast")
 
@@ -27,57 +24,94 @@ log = logging.getLogger("spotcast")
 class SpareCore:
     def __init__(self, bundles: Sequence[Bundle]) -> None:
         self._bundles = bundles
-        self._pool: ProcessPoolExecutor | None = None
-        self._loaded: asyncio.Future[None] | None = None
-        self._failed = False
+        self._task: asyncio.Task[None] | None = None
+        self._input: asyncio.StreamWriter | None = None  # while the process runs
+        self._replies: deque[asyncio.Future[Any]] = deque()
 
-    def start(self) -> asyncio.Future[None]:
+    def start(self) -> asyncio.Future[Any]:
         """Done once the process is ready, or has failed."""
-        if self._loaded is None:
-            self._loaded = asyncio.ensure_future(self._run(_load, self._bundles))
+        if self._task is None:
+            self._loaded = self._next_reply()
+            self._task = asyncio.create_task(self._run())
         return self._loaded
 
     async def answer(self, bodies: list[bytes]) -> list[bytes] | None:
         """None if the process has failed; the worker then does the work itself."""
-        return await self._run(_answer, bodies)
-
-    def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown(cancel_futures=True)
-
-    async def _run(self, function: Callable[[Argument], Result], argument: Argument) -> Result | None:
-        if self._failed:
+        if self._input is None or self._input.is_closing():
             return None
+        self._input.write(_framed(bodies))
+        results: list[bytes] | None = await self._next_reply()
+        return results
+
+    async def close(self) -> None:
+        if self._task:
+            await self._loaded
+            if self._input:
+                self._input.close()
+                self._input = None
+            await self._task
+
+    def _next_reply(self) -> asyncio.Future[Any]:
+        self._replies.append(asyncio.get_running_loop().create_future())
+        return self._replies[-1]
+
+    def _reply(self, message: object) -> None:
+        if not (waiting := self._replies.popleft()).cancelled():
+            waiting.set_result(message)
+
+    async def _run(self) -> None:
+        pipe, process = asyncio.subprocess.PIPE, None
         try:
-            self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-            return await asyncio.wrap_future(self._pool.submit(function, argument))
-        except (BrokenExecutor, BundleError, OSError) as error:
-            if not self._failed:
-                log.warning("Batches will use one core from now on: %s", error)
-            self._failed = True
-            return None
+            # In a session of its own, so that Ctrl-C reaches the worker alone.
+            process = await asyncio.create_subprocess_exec(
+                sys.executable, "-P", "-m", __name__, stdin=pipe, stdout=pipe, start_new_session=True
+            )
+            assert process.stdin
+            assert process.stdout
+            self._input = process.stdin
+            self._input.write(_framed(self._bundles))
+            while True:
+                size = int.from_bytes(await process.stdout.readexactly(_HEADER))
+                self._reply(pickle.loads(await process.stdout.readexactly(size)))
+        except (EOFError, OSError, NotImplementedError) as error:
+            if self._input or not process:  # otherwise `close` ended it
+                cause = "the second process has ended" if process else repr(error)
+                log.warning("Batches will use one core from now on: %s", cause)
+        finally:
+            self._input = None
+            while self._replies:
+                self._reply(None)
+        if process:
+            await process.wait()
+
+
+def _framed(message: object) -> bytes:
+    data = pickle.dumps(message)
+    return len(data).to_bytes(_HEADER) + data
 
 
 # The rest runs in the second process.
-_forecaster: Forecaster
-
-
-def _load(bundles: Sequence[Bundle]) -> None:
-    global _forecaster
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the worker too, which ends this process
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    _forecaster = Forecaster(bundles)
-    _forecaster.runtime.warm_up()
-    for bundle in bundles:
+def _serve() -> None:
+    messages = _messages()
+    forecaster = Forecaster(next(messages, []))
+    forecaster.runtime.warm_up()
+    for bundle in forecaster.bundles:
         if open_bundle(bundle.path) != bundle:
-            raise BundleError(f"{bundle.path} has changed since the service started")
+            sys.exit(f"{bundle.path} has changed since the service started")
+    _send(None)
+    for bodies in messages:
+        _send(Group(forecaster, bodies).results())
 
 
-def _answer(bodies: list[bytes]) -> list[bytes]:
-    return Group(_forecaster, bodies).results()
+def _messages() -> Iterator[Any]:
+    while header := sys.stdin.buffer.read(_HEADER):
+        yield pickle.loads(sys.stdin.buffer.read(int.from_bytes(header)))
 
 
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(0)
+def _send(message: object) -> None:
+    sys.stdout.buffer.write(_framed(message))
+    sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    _serve()

@@ -18,7 +18,7 @@ _TODAY = date(2025, 4, 15)
 ORIGIN = int(midnights(MARKET.timezone, _TODAY, _TODAY)[0])
 _HISTORY, _AHEAD = 92, 9  # days
 _NAMES = ("load", "solar", "temperature", "wind")
-_SEED = 3
+_SEED = 170  # a market where wind and sun visibly move the price
 
 
 @cache

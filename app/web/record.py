@@ -10,15 +10,17 @@ import numpy as np
 from app.api.response import rounded
 from app.api.service import Service
 from app.web.aligned import Aligned
+from model.bundle import Manifest
 from model.clock import isoformat, midnights
 from model.features import QUANTILES
+from model.markets import Market
 from model.series import DAY, Floats
 
 DAYS = 7
 _SHOWN = [QUANTILES.index(level) for level in (0.1, 0.5, 0.9)]
 
 
-async def track_record(service: Service, data: Aligned) -> dict[str, Any] | None:
+async def track_record(service: Service, data: Aligned, manifest: Manifest) -> dict[str, Any] | None:
     """None where no day has both enough history before it and prices to be scored on."""
     table, timezone = data.table, data.table.market.timezone
     today = datetime.fromtimestamp(data.source.end, ZoneInfo(timezone)).date()
@@ -41,18 +43,23 @@ async def track_record(service: Service, data: Aligned) -> dict[str, Any] | None
         "edges": isoformat(timezone, np.arange(edges[0], edges[-1] + 1, data.step)),
         **dict(zip(("prices", "low", "median", "high"), rounded(whole).tolist(), strict=False)),
         "days": days,
+        "trained_on": _was_trained_on(manifest, table.market, edges[0], edges[-1]),
         **total,
     }
 
 
+def _was_trained_on(manifest: Manifest, market: Market, start: int, end: int) -> bool:
+    own = [seen for seen in manifest.trained_on if seen.market in (market.name, market.timezone)]
+    return any(seen.start.timestamp() < end and start < seen.until.timestamp() for seen in own)
+
+
 def _scores(prices: Floats, low: Floats, median: Floats, high: Floats, before: Floats) -> dict[str, Any]:
     scored = ~np.isnan(prices + median)
-    # The two errors are compared on the same steps.
-    both = scored & ~np.isnan(before)
+    comparable = not np.isnan(before[scored]).any()  # both errors must be over the same steps
     return {
         "mae": _mean(np.abs(median - prices)[scored]),
         "coverage": _mean(((low <= prices) & (prices <= high))[scored].astype(float)),
-        "repeat_mae": _mean(np.abs(before - prices)[both]) if (both == scored).all() else None,
+        "repeat_mae": _mean(np.abs(before - prices)[scored]) if comparable else None,
     }
 
 

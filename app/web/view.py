@@ -42,7 +42,7 @@ async def view(service: Service, query: Query, answered: Response) -> Response:
         "answer": answer,
         "market": query.market,
         "timeline": timeline,
-        "record": await track_record(service, data),
+        "record": await track_record(service, data, manifest),
     }
     return Response(orjson.dumps(document), media_type="application/json")
 

@@ -15,8 +15,11 @@ export function download({ answer: { forecast: rows, unit }, timeline, market })
     ...Object.keys(rows[0].quantiles).map((level) => [`q${level}`, rows.map((row) => row.quantiles[level])]),
     ...("known" in rows[0] ? [["known", rows.map((row) => row.known)]] : []),
     ["unit", rows.map(() => unit)],
-    ...timeline.covariates.map(({ name, values }) => [name, values.slice(-rows.length)]),
   ];
+  const taken = new Set(columns.map(([name]) => name));
+  for (const { name, values } of timeline.covariates) {
+    columns.push([taken.has(name) ? `covariate ${name}` : name, values.slice(-rows.length)]);
+  }
   const lines = [columns.map(([name]) => name), ...rows.map((_, at) => columns.map(([, values]) => values[at]))];
   // Without the byte-order mark, Excel does not read UTF-8.
   const text = `\ufeff${lines.map((line) => line.map(cell).join(",")).join("\n")}\n`;

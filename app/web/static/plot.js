@@ -5,7 +5,7 @@ import { clock, day, seconds } from "./format.js";
 const FONT = '12px system-ui, "Segoe UI", Roboto, Arial, sans-serif';
 const TICK_HOURS = [3, 6, 12, 24, 48, 72, 96];
 const TICK_SPACE = 54; // pixels
-const ticks = new Intl.NumberFormat("en-GB", { notation: "compact", maximumSignificantDigits: 6 });
+const COMPACT = new Intl.NumberFormat("en-GB", { notation: "compact", maximumSignificantDigits: 6 });
 
 // Looked up at each drawing, so that a chart follows the theme.
 const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
@@ -31,23 +31,25 @@ export function plot(parent, edges, { tracks, unit, height, stepped, labelled })
   const axis = { font: FONT, stroke: colour("muted"), grid: { stroke: colour("grid"), width: 1 }, ticks: { show: false } };
   const timeAxis = {
     ...axis,
-    size: labelled ? 40 : 8,
+    size: labelled ? 42 : 8,
+    gap: 8,
+    lineGap: 1.3,
     splits: (chart) => timeTicks(edges, chart.bbox.width / devicePixelRatio).map(seconds),
     values: (_, splits) => splits.map((time) => (labelled ? timeLabel(stamps.get(time)) : "")),
   };
   const valueAxis = {
     ...axis,
     size: 44,
-    space: stepped ? 36 : 22,
+    space: stepped ? 36 : 17,
     label: unit,
     labelFont: FONT,
     labelSize: 16,
-    values: (_, splits) => splits.map(ticks.format),
+    values: (_, splits) => splits.map(valueLabel),
   };
   const options = {
     width: parent.clientWidth,
     height: height + timeAxis.size,
-    padding: [8, 16, 0, 0],
+    padding: [8, 8, 0, 0],
     cursor: { show: false },
     legend: { show: false },
     select: { show: false },
@@ -65,7 +67,10 @@ function timeTicks(edges, width) {
   const every = TICK_HOURS.find((length) => (width * length) / hours >= TICK_SPACE) ?? TICK_HOURS.at(-1);
   const stretch = (stamp) => seconds(`${stamp.slice(0, 19)}Z`) / 3600 / every;
   const begins = (stamp, at) => (at ? Math.floor(stretch(stamp)) > Math.floor(stretch(edges[at - 1])) : stretch(stamp) % 1 === 0);
-  return edges.filter(begins);
+  const room = Math.ceil((edges.length * 14) / width); // a label at the very end would be cut off
+  return edges.slice(0, -room).filter(begins);
 }
 
+// Every chart gives its labels the same room, which keeps the time axes in line.
+const valueLabel = (value) => (value && Math.abs(value) < 0.001 ? value.toExponential() : COMPACT.format(value));
 const timeLabel = (stamp) => (clock(stamp) < "01:00" ? day(stamp).replace(" ", "\n") : clock(stamp));

@@ -7,7 +7,7 @@ import { day, percent } from "./format.js";
 
 let charts = null;
 
-export function showRecord({ record, answer, timeline }, caveat, unit, format) {
+export function showRecord({ record, answer, timeline }, source, unit, format) {
   charts?.destroy();
   charts = null;
   byId("record-days").hidden = !record;
@@ -20,8 +20,12 @@ export function showRecord({ record, answer, timeline }, caveat, unit, format) {
   const days = record.days.filter(({ mae }) => mae !== null).length;
   const repeat = record.repeat_mae === null ? "" : `Repeating the day before: ${format(record.repeat_mae)}`;
   fillTile("score", `Mean error, ${days} ${days > 1 ? "days" : "day"} replayed`, `${format(record.mae)} ${answer.unit ?? ""}`, repeat);
-  const flattered = timeline.covariates.length ? caveat : "";
-  byId("record-note").textContent = `Each day is forecast again from the prices before its midnight. ${flattered}`;
+  const notes = [
+    "Each day is forecast again from the prices before its midnight.",
+    timeline.covariates.length && source.caveat,
+    record.trained_on && !source.simulated && "The model was trained on some of these days, which flatters it.",
+  ];
+  byId("record-note").textContent = notes.filter(Boolean).join(" ");
 
   const tracks = [
     { label: "Price", colour: "ink", values: record.prices, format },

@@ -7,6 +7,7 @@ import { dated, numbersLike } from "./format.js";
 import { showRecord } from "./record.js";
 
 const STEPS = { PT15M: "Quarter-hourly", PT30M: "Half-hourly", PT1H: "Hourly" };
+const STAMP = /\d{4}-\d\d-\d\dT[\d:]{8}[+-]\d\d:\d\d/g;
 
 export function showResult(source, view) {
   const { answer, market, timeline } = view;
@@ -15,13 +16,13 @@ export function showResult(source, view) {
 
   byId("title").textContent = source.title;
   byId("subtitle").textContent = `${STEPS[answer.step]} from ${dated(answer.forecast[0].start)} · ${market.timezone} time`;
-  const warnings = answer.warnings.map(({ message }) => message);
+  const warnings = answer.warnings.map(({ message }) => message.replace(STAMP, dated));
   if (source.files && !market.name && !source.hasZone) {
     warnings.push("No market is set, so days follow UTC and there are no holidays. Set one under “How to read them”.");
   }
   byId("warnings").replaceChildren(...warnings.map((message) => element("li", {}, message)));
   showForecast(view, unit, format);
-  showRecord(view, source.caveat, unit, format);
+  showRecord(view, source, unit, format);
 
   byId("understood").hidden = !answer.notes;
   byId("notes").textContent = answer.notes?.join("\n");

@@ -45,6 +45,7 @@ export function example(horizon) {
   return {
     title: "Simulated market",
     waiting: "Forecasting the example…",
+    simulated: true,
     bookmark: { example: "", horizon },
     load: (signal) => request(`page/example${query({ horizon })}`, { signal }),
     curl({ market, answer }) {

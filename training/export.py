@@ -22,7 +22,7 @@ from model.series import DAY, HOUR
 from model.simulator import simulate
 from training.fit import collate
 from training.graph import to_onnx
-from training.windows import LEAD_DAYS, window_at
+from training.windows import LEAD_DAYS, midnights, window_at
 
 SIZES = tuple(product((1, 2, LEAD_DAYS), (1, 64)))  # lead days and batch size of each graph
 TOLERANCE = 1e-3  # in scaled prices, where 1 is the usual distance of a price from the week's median
@@ -95,7 +95,7 @@ def _swap(draft: Path, out: Path) -> None:
 
 def _write_graph(network: Network, graph: Graph, step: int, weights: bytes, folder: Path) -> None:
     market = simulate(seed=0, days=200, step=step)
-    origins = market.start + 90 * DAY + 31 * HOUR * np.arange(graph.batch)
+    origins = midnights(market)[88] + 31 * HOUR * np.arange(graph.batch)
     windows = [encode(window_at(market, int(at), graph.horizon * step // DAY)).inputs for at in origins]
     inputs = collate(windows)
     (folder / graph.file).write_bytes(to_onnx(network, inputs, weights))

@@ -6,7 +6,7 @@ changes the forecast for an earlier day. The network corrects the regression's a
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +15,7 @@ from torch.nn import functional
 from model.features import QUANTILES, quarters
 from model.features.tokens import HISTORY_WIDTH, HORIZON_WIDTH
 from model.networks.attention import attend, window_attention
+from model.networks.habits import Habits
 
 OUTPUTS = len(QUANTILES) + 1  # and the mean
 
@@ -27,6 +28,7 @@ class Config:
     window: int = 72  # hours of history that a token sees each way, rounded up to whole days
     global_tokens: int = 1
     per_hour: int = 1  # steps: 1 or 4
+    habits: int = 0  # 1 once it is fitted to one market
 
 
 class Block(nn.Module):
@@ -77,6 +79,12 @@ class PriceTransformer(nn.Module):
             self.quarter_head = nn.Sequential(
                 nn.Linear(width + quarters.WIDTH, width), nn.GELU(), _zeros(width, 4 * OUTPUTS)
             )
+        self.habits = Habits(config.per_hour) if config.habits else None
+
+    def reset_habits(self) -> Habits:
+        """Gives the network habits that change nothing, to be fitted."""
+        self.config, self.habits = replace(self.config, habits=1), Habits(self.config.per_hour)
+        return self.habits
 
     def read_history(self, history: Tensor) -> Tensor:
         batch, width = len(history), self.config.width
@@ -92,6 +100,10 @@ class PriceTransformer(nn.Module):
 
     def forward(self, history: Tensor, horizon: Tensor, quarters: Tensor | None = None) -> Tensor:
         """Gives (batch, steps, quantiles and mean), as scaled prices."""
+        forecast = self._forecast(history, horizon, quarters)
+        return forecast if self.habits is None else self.habits(forecast, history, horizon, quarters)
+
+    def _forecast(self, history: Tensor, horizon: Tensor, quarters: Tensor | None) -> Tensor:
         batch, days = len(horizon), horizon.shape[1] // 24
         memory = self.memory(self.read_history(history).flatten(0, 1))
         memory = memory.reshape(batch, 1, -1, memory.shape[1]).expand(-1, days, -1, -1)

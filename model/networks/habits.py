@@ -1,0 +1,44 @@
+"""One market's habits: a linear correction to the day after a midnight, with weights for each hour.
+
+Years of one market are too few days to teach the network much before it memorises them, but enough for a
+ridge fit. `training.habits` makes that fit.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from model.features import QUANTILES, quarters
+from model.features.tokens import CLOCK_COLUMN, HORIZON_WIDTH
+
+
+class Habits(nn.Module):
+    centre: Tensor
+    weights: Tensor
+
+    def __init__(self, per_hour: int) -> None:
+        super().__init__()
+        width = 2 * (HORIZON_WIDTH - 2) + 3 * 24 + (quarters.WIDTH if per_hour > 1 else 0)
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("weights", torch.zeros(24, width + 1, per_hour))
+
+    def rows(self, history: Tensor, horizon: Tensor, quarters: Tensor | None = None) -> Tensor:
+        """(batch, 24, width + 1): each hour's own inputs, and the shapes of its day and of the last one."""
+        own = horizon[:, :24, 2:]
+        shapes = torch.stack([horizon[:, :24, 0], history[:, -24:, 0]], dim=1)
+        day = torch.cat([(shapes - shapes.mean(-1, keepdim=True)).flatten(1), history[:, -24:, 2]], dim=1)
+        parts = [own, 0.7 * own.abs(), day[:, None].expand(-1, 24, -1)]
+        rows = torch.cat(parts if quarters is None else [*parts, quarters[:, :24]], dim=-1)
+        # Centred, an input that never varied gets no weight, so a request may differ in it unharmed.
+        return functional.pad(rows - self.centre, (0, 1), value=2.0)
+
+    def forward(self, forecast: Tensor, history: Tensor, horizon: Tensor, quarters: Tensor | None) -> Tensor:
+        shift = (self.rows(history, horizon, quarters)[:, :, None] @ self.weights).flatten(1)
+        at_midnight = torch.where(horizon[:, :1, CLOCK_COLUMN] > 0.999, 1.0, 0.0)
+        shift = functional.pad(shift.clamp(-2, 2) * at_midnight, (0, forecast.shape[1] - shift.shape[1]))
+        return forecast + (shift * band_width(forecast))[..., None]
+
+
+def band_width(forecast: Tensor) -> Tensor:
+    """The unit of the correction: a normal distribution's standard deviation, from the quartiles."""
+    return (forecast[..., QUANTILES.index(0.75)] - forecast[..., QUANTILES.index(0.25)]) / 1.35

@@ -8,13 +8,15 @@ import numpy as np
 
 from app.files import limits, vocabulary
 from app.files.bidding_zones import find_zone, without_zone
-from app.files.numbers import is_numeric, read_numbers, sample
+from app.files.numbers import is_missing, is_numeric, read_numbers, sample
 from app.files.sheet import Column, Sheet, unique
 from app.files.timing import Timing
 from app.files.words import bare, contains, tidy, words
+from model.errors import InputError, quote
 from model.series import Floats, Ints
 
 _IDENTIFIER = re.compile(r"(node|location|zone|area) ?id$|^(ptid|node|sequence)$")
+_UNITS = re.compile(r"currency|währung|(price )?unit|einheit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,7 @@ class Candidate:
         """The model's name for it, where that is certain."""
         for name in () if self.is_price or self.is_outturn else self.names:
             plain = without_zone(vocabulary.FORECAST.sub("", bare(name)))
-            plain = re.sub(r" ([kmg]w|c|ms|da|pct)$", "", plain)
+            plain = vocabulary.UNIT_SUFFIX.sub("", plain)
             for unit in vocabulary.units(name):
                 if (plain, unit) in vocabulary.BY_UNIT:
                     return vocabulary.BY_UNIT[plain, unit]
@@ -83,7 +85,19 @@ class Candidate:
         texts = (self.column.header, *self.keys, *self.tags)
         return any(contains(text, name) for text in texts) or self.zone == (find_zone(name) or "")
 
-    def values(self) -> Floats:
+    @cached_property
+    def unit(self) -> str | None:
+        """Of a price: from its header, or else from a column of units or the title."""
+        own = next(filter(None, map(vocabulary.price_unit, self.names)), None)
+        if own or vocabulary.MONEY.search(self.column.header):  # then the title may mean another column
+            return own
+        above = (cell for row in self.sheet.preamble for cell in row)
+        found = set(map(vocabulary.price_unit, (*self.keys, *self.tags, *above))) - {None}
+        return found.pop() if len(found) == 1 else None
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """As written, with any codes for missing values."""
         part = self.sheet if len(self.rows) == len(self.sheet.lines) else self.sheet.take(self.rows)
         return read_numbers(part, part.columns[self.sheet.columns.index(self.column)])
 
@@ -113,6 +127,9 @@ def find_candidates(sheet: Sheet, timing: Timing) -> list[Candidate]:
         ):
             keys.append((texts, places))
             groups = np.unique(groups * len(texts) + places, return_inverse=True)[1]
+    for column in labels:
+        if _UNITS.fullmatch(words(column.header)):
+            _check_one_unit(sheet, column, groups)
     limits.check(sheet.source, (int(groups.max()) + 1) * len(numeric), limits.MAX_SERIES, "series")
     if len(numeric) == 1:
         tags += [cell for row in sheet.preamble for cell in row if vocabulary.price_unit(cell)]
@@ -121,6 +138,14 @@ def find_candidates(sheet: Sheet, timing: Timing) -> list[Candidate]:
         for rows in np.split(groups.argsort(kind="stable"), np.bincount(groups).cumsum()[:-1])
         for column in numeric
     ]
+
+
+def _check_one_unit(sheet: Sheet, column: Column, groups: Ints) -> None:
+    units: dict[int, str] = {}
+    for group, unit in dict.fromkeys(zip(groups.tolist(), column.texts(), strict=True)):
+        if not is_missing(unit) and words(units.setdefault(group, unit)) != words(unit):
+            cause = f'"{column.header}" changes from {quote(units[group])} to {quote(unit)}'
+            raise InputError(sheet.source, f"{cause}. Convert the values to one unit")
 
 
 def _labels(keys: list[tuple[list[str], Ints]], row: int) -> tuple[str, ...]:

@@ -52,6 +52,9 @@ def choose_covariates(tables: Tables, prices: list[Candidate], settings: Setting
     _name_a_wind_speed(names)
     if settings.covariates is None:
         here = _at_the_market(list(names), prices, settings.market.name)
+        # A plain "load" beside a "load forecast" is the outturn.
+        forecast = {(id(c.sheet), c.known_name) for c in here if c.known_name and c.says(vocabulary.FORECAST)}
+        here = [c for c in here if c.says(vocabulary.FORECAST) or (id(c.sheet), c.known_name) not in forecast]
         return {c: names[c] for c in here if is_known_ahead(c)}
 
     chosen: dict[Candidate, str] = {}

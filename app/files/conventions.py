@@ -10,6 +10,7 @@ from app.files.words import words
 from model.series import HOUR, Stamps
 
 _ABOUT_THE_CLOCK = re.compile(r"time ?zone|zeitzone|\b(times?|hours?|stamps?)\b.*\b(are|in)\b")
+_ABOUT_THE_EXPORT = re.compile(r"(?i)(?<![-+\d])\d?\d:\d\d|(export|creat|updat|download|generat|publish)ed")
 _OMIE = ["year", "month", "day", "period (CET)", "PT price (EUR/MWh)", "ES price (EUR/MWh)"]
 
 
@@ -24,8 +25,7 @@ def zone(sheet: Sheet) -> Zone | None:
     if (offset := _open_meteo_offset(sheet)) is not None:
         return offset
     remarks = (" ".join(row) for row in sheet.preamble)
-    zones = (named_zone(remark) for remark in remarks if _ABOUT_THE_CLOCK.search(words(remark)))
-    return next((zone for zone in zones if zone is not None), None)
+    return next((zone for zone in map(_remarked_zone, remarks) if zone is not None), None)
 
 
 def edge(sheet: Sheet) -> Stamps | None:
@@ -43,6 +43,15 @@ def current_rows(sheet: Sheet) -> Sheet:
         if superseded := {"row is current": "false", "intervention": "1"}.get(words(column.header)):
             return sheet.take(np.array([cell.strip().lower() != superseded for cell in column.texts()]))
     return sheet
+
+
+def _remarked_zone(remark: str) -> Zone | None:
+    if _ABOUT_THE_CLOCK.search(words(remark)):
+        return named_zone(remark)
+    # A title such as "Prices (UTC)", but not the time of the export.
+    if _ABOUT_THE_EXPORT.search(remark):
+        return None
+    return named_zone(" ".join(re.findall(r"\b[A-Z]{3,4}\b(?:[-+][\d:]+)?", remark)))
 
 
 def _is_aemo(sheet: Sheet) -> bool:

@@ -3,13 +3,15 @@
 import numpy as np
 
 from app.files.candidates import Candidate
+from app.files.numbers import are_codes
 from app.files.sheet import unique
-from app.files.words import listing
+from app.files.words import bare, listing
 from model.clock import show
 from model.duration import format_step
 from model.series import Series
 from model.steps import infer_steps
 
+_LISTED = 6  # of the columns that are not used
 _MARKS = {"start": "interval starts", "end": "interval ends", "instant": "instants", None: "interval starts"}
 
 
@@ -21,13 +23,32 @@ def describe(table: list[Candidate], used: dict[Candidate, Series], timezone: st
         timing = table[0].timing
         lines.append(f"  time: {timing.label}, read in {timing.clock}, as {_MARKS[main.stamps]}")
         lines.append(f"  step: {_coverage(main, timezone)}")
-        prices = [f'"{c.label}"' for c, series in own.items() if series.name == "price"]
+        prices = [_price(c) for c, series in own.items() if series.name == "price"]
         covariates = [_covariate(c, series, main) for c, series in own.items() if series.name != "price"]
         lines.append(f"  price: {', '.join(prices) or 'none'}")
         lines.append(f"  covariates: {', '.join(covariates) or 'none'}")
+    for candidate in own:
+        if len(codes := candidate.numbers[are_codes(candidate.numbers)]):
+            lines.append(f'  read as missing: {codes[0]:g} in "{candidate.label}" (rows: {len(codes):,})')
     if unused := [candidate.label for candidate in table if candidate not in used]:
-        lines.append(f"  not used: {listing(unused, 4)} (see --covariates)")
+        lines.append(f"  not used: {listing(unused, _LISTED)}")
     return lines + [f"  {remark}" for remark in table[0].sheet.remarks]
+
+
+def suggest_covariates(tables: list[list[Candidate]], used: dict[Candidate, Series]) -> list[str]:
+    """The option to paste. It replaces the default choice, so it repeats that."""
+    unused = [c for table in tables for c in table if c not in used]
+    unknown = [c for c in unused if not (c.is_price or c.is_outturn or c.known_name or c.keys)]
+    if not (added := [name.replace(" ", "_") for c in unknown if (name := bare(c.label))]):
+        return ["--covariates chooses other columns."] if unused else []
+    names = [series.name for series in used.values() if series.name != "price"] + added[:_LISTED]
+    return [
+        f"To use other columns that are known ahead of time: --covariates {','.join(dict.fromkeys(names))}"
+    ]
+
+
+def _price(candidate: Candidate) -> str:
+    return f'"{candidate.label}"' + (f", in {candidate.unit}" if candidate.unit else "")
 
 
 def _covariate(candidate: Candidate, series: Series, main: Series) -> str:

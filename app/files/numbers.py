@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from app.files.sheet import Column, Sheet
+from app.files.sheet import Bools, Column, Sheet
 from model.errors import quote
 from model.series import Floats
 
@@ -15,6 +15,8 @@ _ABSENT = ["", "-", "--", "---", "\u2013", "\u2014", "/", "n/a", "n/e", "na", "n
 _SPREADSHEET_ERRORS = ["#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 _MISSING = frozenset(_ABSENT + _SPREADSHEET_ERRORS)
 _AS_NAN = dict.fromkeys(_MISSING, "nan")
+# Not 999.99 or -999.99, which are Alberta's highest price and a common one in Australia.
+_CODES = [-999, -999.9, *(sign * code for sign in (-1, 1) for code in (9999, 9999.9, 9999.99, 99999, 999999))]
 
 _MONEY = r"[€$£¥元円]|eur|usd|gbp|aud|cny|jpy|chf|dkk|nok|sek|pln|czk|huf|ct|kr"
 _UNIT = rf"(?:(?:{_MONEY})(?: ?/ ?[mk]wh)?|[kmg]wh?|%|°[cf]|m/s|km/h|w/m2)"
@@ -67,6 +69,14 @@ def read_numbers(sheet: Sheet, column: Column) -> Floats:
     return values
 
 
+def are_codes(values: Floats) -> Bools:
+    """Numbers such as -9999 stand for "missing" where no other value comes even halfway to them."""
+    suspects = np.isin(values, _CODES)
+    others = values[~suspects & ~np.isnan(values)]
+    far: Bools = (values < 2 * others.min(initial=0)) | (values > 2 * others.max(initial=0))
+    return suspects & far
+
+
 def _plain(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2013", "-")
@@ -116,9 +126,9 @@ def _decimal_mark(sheet: Sheet, column: Column, text: str) -> str:
     if len(elsewhere) == 1:
         return elsewhere.pop()
     always = all("." in cell for cell in sample(column, len(column.cells)))
-    if marks == [sheet.decimal] or always:
-        return marks[0]
     row = next(row for row, cell in enumerate(column.cells) if marks[0] in cell)
+    if marks == [sheet.decimal] or always or not is_number(column.cells[row]):
+        return marks[0]
     raise sheet.error(
         row,
         f'{quote(column.cells[row])} in "{column.header}" may have a decimal mark or a thousands mark. '

@@ -11,7 +11,8 @@ from app.files import conventions, limits, vocabulary
 from app.files.candidates import Candidate, find_candidates
 from app.files.choice import choose_covariates, choose_prices
 from app.files.formats import load_sheets
-from app.files.notes import describe
+from app.files.notes import describe, suggest_covariates
+from app.files.numbers import are_codes
 from app.files.settings import check_settings
 from app.files.sheet import Sheet, unique
 from app.files.timing import read_timing, settle_edge
@@ -22,6 +23,7 @@ from model.markets import Market
 from model.series import DAY, HOUR, INSTANTS, Series
 
 _ROUNDING = 0.011  # prices are published to the cent
+_OTHER_SCALE = 300  # the highest prices of two files; per kWh and per MWh are 1,000 apart
 _DAILY = 6 * HOUR  # weather at longer steps is totals and means
 
 
@@ -74,6 +76,8 @@ def read_contents(
     _check_one_price({candidate: used[candidate] for candidate in chosen}, settings.market)
 
     notes = [line for table in tables for line in describe(table, used, settings.market.timezone)]
+    if settings.covariates is None:
+        notes += suggest_covariates(tables, used)
     if not settings.has_clock and for_forecast:
         notes.append(
             "No market was given, so days and hours follow UTC and there are no holidays. "
@@ -98,12 +102,12 @@ def _series(candidate: Candidate, name: str, beside_prices: bool) -> Series:
     timing = candidate.timing if readings else settle_edge(candidate.timing)
     if name == "price" and timing.numbers is None and not (timing.local % DAY).any():
         cause = f"{timing.label} holds only dates, and no column was found that gives the time of day"
-        raise InputError(timing.source, f'{cause}. Name that column "time", "hour" or "period"')
-    values = candidate.values()
+        raise InputError(timing.source, f'{cause}. Write times as 13:00, or name their column "hour"')
+    values = np.where(are_codes(candidate.numbers), np.nan, candidate.numbers)
     rows, times = timing.utc(candidate.rows, ~np.isnan(values))
     values = values[candidate.rows.searchsorted(rows)]
     if name != "price":
-        factor, shift = vocabulary.conversion(candidate.column.header)
+        factor, shift = vocabulary.conversion(candidate.column.header, name)
         values = values * factor + shift
     present = ~np.isnan(values)
     spacings = np.diff(unique(times[present]))
@@ -125,18 +129,23 @@ def _is_open_meteo(sheet: Sheet, beside_prices: bool) -> bool:
 
 
 def _check_one_price(prices: dict[Candidate, Series], market: Market) -> None:
-    """Alignment lets the finer of two series win, so differently named ones must agree as hourly means."""
+    """Differently named series must be alike, and agree as hourly means: alignment lets the finer win."""
     named = list({(candidate.label, candidate.tags): candidate for candidate in prices}.values())[:20]
     hourly = {c: align(market, [prices[c]], [], HOUR) for c in named if len(named) > 1}
     for (one, a), (other, b) in combinations(hourly.items(), 2):
         apart = np.abs(a.prices - b.outcome(a.start, len(a.prices)))
-        if np.count_nonzero(apart > _ROUNDING) > np.count_nonzero(apart <= _ROUNDING):
-            cause = f'"{one.label}" and "{other.label}" of {other.sheet.source} are different prices'
-            raise InputError(one.sheet.source, f"{cause} for the same times. Choose with --price-column")
+        both = f'"{one.label}" and "{other.label}" of {other.sheet.source}'
+        disagree = np.count_nonzero(apart > _ROUNDING) > np.count_nonzero(apart <= _ROUNDING)
+        if disagree or one.says(vocabulary.LATER_MARKET) != other.says(vocabulary.LATER_MARKET):
+            raise InputError(one.sheet.source, f"{both} are different prices. Choose with --price-column")
+        low, high = sorted(np.nanmax(np.abs(table.prices)) for table in (a, b))
+        if not (one.unit and other.unit) and high > _OTHER_SCALE * low > 0:
+            cause = f"{both} differ {high / low:,.0f}-fold, as if one were per kWh and one per MWh"
+            raise InputError(one.sheet.source, f"{cause}. State the unit in both headers")
 
 
 def _unit(prices: list[Candidate]) -> str | None:
-    units = {unit: c for c in prices for name in c.names if (unit := vocabulary.price_unit(name))}
+    units = {candidate.unit: candidate for candidate in prices if candidate.unit}
     if len(units) > 1:
         sources = ", ".join(f"{unit} in {candidate.sheet.source}" for unit, candidate in units.items())
         raise InputError("files", f"the prices are in different units: {sources}")

@@ -18,7 +18,7 @@ _SPLIT = re.compile(
     r"^(?:([^:\n]*[^\d:\n])?(\d?\d:[^ ~\n]*(?: (?![-\u2013~] |to )[^ \n]*)*)(.?).*|(.*))$", re.MULTILINE
 )
 _COMPACT = re.compile(r"^(20\d{6})[T ]?(\d\d)(\d\d)?(?:00)?(Z?)$", re.MULTILINE)
-_CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)? ?(.*)")
+_CLOCK = re.compile(r"(\d\d?)(?::([0-5]\d)|(?= ?[ap]m))(?::([0-5]\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)? ?(.*)")
 _RANGE = re.compile(r"(\d\d?)(?::(\d\d))?(?::00)? ?(?:[-\u2013~]|to) ?(\d\d?)(?::(\d\d))?(?::00)?")
 _SERIAL_1970 = 25569  # spreadsheets count days from 1899-12-30
 
@@ -116,7 +116,8 @@ def _range_start(text: str) -> int | None:
         return None
     hour, minute, last_hour, last_minute = (int(part or 0) for part in match.groups())
     start, end = hour * HOUR + minute * 60, last_hour * HOUR + last_minute * 60
-    return start if start < DAY and 0 < (end - start) % DAY <= 2 * HOUR else None
+    put_back = -HOUR < end - start <= 0  # as the clock is in autumn: 02:45-02:00
+    return start if start < DAY and (put_back or 0 < (end - start) % DAY <= 2 * HOUR) else None
 
 
 def _clock(text: str, timezone: str) -> Clock:
@@ -128,5 +129,5 @@ def _clock(text: str, timezone: str) -> Clock:
         return Clock(np.nan)
     if half:
         hour = hour % 12 + 12 * (half == "p")
-    seconds = hour * HOUR + int(match[2]) * 60 + round(float((match[3] or "0").replace(",", ".")))
+    seconds = hour * HOUR + int(match[2] or 0) * 60 + round(float((match[3] or "0").replace(",", ".")))
     return Clock(seconds if seconds <= DAY else np.nan, offset)

@@ -9,7 +9,7 @@ from app.files.numbers import sample
 from app.files.periods import parse_period
 from app.files.sheet import Column, Sheet
 from app.files.stamps import has_date, is_clock, is_count
-from app.files.timezones import named_offset
+from app.files.timezones import named_offset, named_zone
 from app.files.words import bare, words
 
 TIME_WORDS = re.compile(
@@ -68,9 +68,13 @@ def find_time_columns(sheet: Sheet) -> TimeColumns:
             found.parts[part] = column
         elif _is_period_name(column.header) and mostly([not np.isnan(parse_period(c)[0]) for c in cells]):
             found.periods.append(column)
-        elif re.search(r"time ?zone|^tz$", name) and named_offset(cells[0], "America") is not None:
+        elif re.search(r"time ?zone|zeitzone|^tz$|offset", name) and _names_a_clock(cells[0]):
             found.parts["zone"] = column
     return found
+
+
+def _names_a_clock(cell: str) -> bool:
+    return named_offset(cell, "America") is not None or named_zone(cell) is not None
 
 
 def _is_period_name(header: str) -> bool:

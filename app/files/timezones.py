@@ -17,6 +17,8 @@ _WHOLE_COLUMN: dict[str, Zone] = {
     "cet": "Europe/Brussels", "cest": "Europe/Brussels", "mez": "Europe/Brussels", "eet": "Europe/Athens",
     "wet": "Europe/Lisbon", "bst": "Europe/London", "ept": "America/New_York", "edt": "America/New_York",
     "cpt": "America/Chicago", "cdt": "America/Chicago", "ppt": "America/Los_Angeles",
+    "mesz": "Europe/Brussels", "eest": "Europe/Athens", "mpt": "America/Denver", "mdt": "America/Denver",
+    "aedt": "Australia/Sydney",
     "pdt": "America/Los_Angeles", "est": -5 * HOUR, "aest": 10 * HOUR, "jst": 9 * HOUR, "utc": 0, "gmt": 0,
 }  # fmt: skip
 _OFFSET = re.compile(r"(?:utc|gmt)? ?([-+])(0?\d|1[0-4])(?::?([0-5]\d))?")
@@ -37,10 +39,11 @@ def named_zone(text: str) -> Zone | None:
     """The clock of a whole column, from its header or a remark."""
     if match := _IANA.search(text):
         return match[0]
-    if match := re.search(r"(?i)(utc|gmt) ?[-+]\d[\d:]*", text):
-        return named_offset(match[0], "UTC")
     found = re.sub(r"\b(utc|gmt)|(utc|gmt|cet)\b", r" \g<0> ", words(text)).split()  # as in TIMEUTC
-    return next((zone for name, zone in _WHOLE_COLUMN.items() if name in found), None)
+    zone = next((zone for name, zone in _WHOLE_COLUMN.items() if name in found), None)
+    offset = re.search(r"(?i)(utc|gmt) ?[-+]\d[\d:]*", text)
+    # In "CET (UTC+1)" the offset is only winter's.
+    return named_offset(offset[0], "UTC") if offset and not isinstance(zone, str) else zone
 
 
 def show_zone(zone: Zone) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from app.files import conventions, limits
-from app.files.numbers import is_number
+from app.files.numbers import is_number, sample
 from app.files.periods import period_starts, read_periods
 from app.files.settings import Settings
 from app.files.sheet import Bools, Column, Sheet, unique
@@ -20,7 +20,7 @@ from model.errors import InputError, quote
 from model.markets import find_market
 from model.series import DAY, HOUR, Floats, Ints, Stamps
 
-_END = re.compile(r"(?<!cal)(?<!week)end|\b(bis|to|he|until)\b|结束")
+_END = re.compile(r"(\b|hour|interval|period|time|date)end|ende\b|\b(bis|to|he|until)\b|结束")
 _START = re.compile(r"start|begin|\b(von|from)\b|开始")
 _SUMMARY = re.compile(r"(?i)\b(total|sum|summe|average|avg|mean|min|max|base|peak)|合计|总计|平均")
 _HAS_OFFSET = re.compile(r"(Z|[-+]\d\d:\d\d|^\d{10,})$")
@@ -91,13 +91,13 @@ def read_timing(sheet: Sheet, settings: Settings) -> tuple[Sheet, Timing]:
             if "minute" in found.parts:
                 used.append(found.parts["minute"])
                 seconds = numbers * HOUR + read_periods(used[-1:]).numbers * 60
+                if (late := seconds > DAY).any():
+                    raise sheet.error(late.argmax(), "beside minutes, hours must count from 0 to 23")
                 stamped, numbers = replace(stamped, seconds=seconds), None
-    if "zone" in found.parts and numbers is None:
-        names, places = found.parts["zone"].factorize()
-        offsets = np.array([named_offset(name, settings.market.timezone) for name in names], dtype=float)
-        stamped = replace(
-            stamped, offsets=np.where(np.isnan(stamped.offsets), offsets[places], stamped.offsets)
-        )
+            elif _edge(sheet, used, settings) == "end" and 0 in numbers and np.nanmax(numbers) == 23:
+                stamped, numbers = replace(stamped, seconds=numbers * HOUR), None  # hour 0 ends at midnight
+    zones = found.parts.get("zone") if numbers is None else None
+    stamped, own_zone = _with_row_zones(stamped, used, zones, settings.market.timezone)
 
     local = stamped.days * DAY + stamped.seconds
     timed = _timed_rows(sheet, used, ~np.isnan(local if numbers is None else local + numbers))
@@ -107,8 +107,8 @@ def read_timing(sheet: Sheet, settings: Settings) -> tuple[Sheet, Timing]:
         " and ".join(f'"{name}"' for name in names),
         local[timed].astype(np.int64),
         stamped.offsets[timed],
-        _zone(sheet, names, settings, needed=bool(np.isnan(stamped.offsets[timed]).any())),
-        "start" if stamped.ranged else _says(names[-1]) or conventions.edge(sheet) or settings.stamps,
+        _zone(sheet, own_zone, names, settings, needed=bool(np.isnan(stamped.offsets[timed]).any())),
+        "start" if stamped.ranged else _edge(sheet, used, settings),
         flags=None if flags is None else flags[timed],
     )
     if numbers is not None:
@@ -138,6 +138,35 @@ def settle_edge(timing: Timing) -> Timing:
 
 def _says(header: str) -> Stamps | None:
     return "start" if _START.search(words(header)) else "end" if _END.search(words(header)) else None
+
+
+def _edge(sheet: Sheet, used: list[Column], settings: Settings) -> Stamps | None:
+    return _says(used[-1].header) or conventions.edge(sheet) or settings.stamps
+
+
+def _with_row_zones(
+    stamped: Stamped, used: list[Column], zones: Column | None, timezone: str
+) -> tuple[Stamped, str | None]:
+    """Adds the offsets from a column of time zones, and gives the clock that all rows name, if they do."""
+    if zone := _one_clock(used[-1]):
+        return replace(stamped, offsets=np.full(len(stamped.offsets), np.nan)), zone
+    if zones is None or any(named_zone(column.header) == 0 for column in used):
+        return stamped, None
+    if zone := _one_clock(zones):
+        return stamped, zone
+    names, places = zones.factorize()
+    offsets = np.array([named_offset(name, timezone) for name in names], dtype=float)[places]
+    return replace(stamped, offsets=np.where(np.isnan(stamped.offsets), offsets, stamped.offsets)), None
+
+
+def _one_clock(column: Column) -> str | None:
+    """CET in every row, and never CEST, means the clock that changes, as it does in a header."""
+    if not column.is_text or not (first := sample(column, 1)):
+        return None
+    name = first[0].split()[-1]
+    zone = named_zone(name)
+    everywhere = isinstance(zone, str) and all(name in cell for cell in sample(column, len(column.cells)))
+    return str(zone) if everywhere else None
 
 
 def _dates(sheet: Sheet, found: TimeColumns, settings: Settings) -> tuple[list[Column], Stamped]:
@@ -185,8 +214,8 @@ def _timed_rows(sheet: Sheet, used: list[Column], timed: Bools) -> Bools:
     return timed
 
 
-def _zone(sheet: Sheet, headers: list[str], settings: Settings, needed: bool) -> Zone:
-    for zone in (*map(named_zone, reversed(headers)), conventions.zone(sheet)):
+def _zone(sheet: Sheet, own: str | None, headers: list[str], settings: Settings, needed: bool) -> Zone:
+    for zone in (own, *map(named_zone, reversed(headers)), conventions.zone(sheet)):
         if zone is not None:
             return find_market(None, zone, None).timezone if isinstance(zone, str) else zone
     if needed and not settings.has_clock:

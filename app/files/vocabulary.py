@@ -2,6 +2,8 @@
 
 import re
 
+from app.files.words import words
+
 PRICE = re.compile(
     r"price|preis|prix|precio|preço|prezz|prijs|pris\b|\b(cena|hinta|lmp|lbmp|rrp|spp|pun|mcp|smp|hoep|prc)\b"
     r"|\b(mcc|mlc|mce|auction|elspot)\b|价|プライス|価格"
@@ -13,12 +15,13 @@ OTHER_PRICE = re.compile(
     r"|volume|阻塞|网损|预测"
 )
 FORECAST = re.compile(r"forecast|prognos|prévision|prevision|predict|day ?ahead|\bfcst?\b|预测|日前|予測")
-FORECAST_QUANTITY = re.compile(r"load|demand|wind|solar|generation|renewable|\b[mg]w\b|负荷|风电|光伏|新能源")
+FORECAST_QUANTITY = re.compile(r"load|demand|wind|solar|generation|renewable|负荷|风电|光伏|新能源")
 # Known only after delivery, or together with the price.
 OUTTURN = re.compile(
     r"actual|outturn|reali[sz]|observed|measured|metered|real ?time|intraday|current|error|volume|cleared"
-    r"|schedul|实际|实时|出清|実績"
+    r"|schedul|accepted|awarded|traded|deviation|abweichung|imbalance|\b(id|rt|ist)\b|实际|实时|出清|偏差|実績"
 )
+LATER_MARKET = re.compile(r"real ?time|intraday|imbalance|balancing|\brt\b|实时")  # than the day-ahead
 PLACE = re.compile(
     r"node|zone|area|region|location|settlement ?point|\b(hub|bus|name|ptid|country|market|sequence)\b"
     r"|节点|地区"
@@ -52,13 +55,14 @@ TRAILING = re.compile(r"radiation|irradiance|precipitation|rain|showers|snowfall
 _SYMBOLS = {"€": "EUR", "£": "GBP", "元": "CNY", "円": "JPY", "RMB": "CNY"}
 CURRENCIES = "eur|usd|gbp|aud|cad|nzd|cny|rmb|jpy|chf|dkk|nok|sek|pln|czk|huf|ron|bgn"
 MONEY = re.compile(rf"(?i)[€$£¥円]|元/|(?<![a-z])({CURRENCIES})(?![a-z])|/ ?[mk]wh")
-_PRICE_UNIT = re.compile(
-    rf"(?i)([€$£¥元円]|(?<![a-z])(?:{CURRENCIES}|ct|øre|öre|p))[ _]?(?:/|per|_)[ _]?([mk])wh"
-)
+_WHOLE = rf"[€$£¥元円]|(?<![a-z])(?:{CURRENCIES}|øre|öre|p|rp|kr|zł)"
+_CENTS = r"(?<![a-z])(?:euro?)?(?:c|cts?|cents?|¢)(?:[ _]?(?:[€$]|eur|usd))?"
+_PRICE_UNIT = re.compile(rf"(?i)(?:{_CENTS}|({_WHOLE}))[ _]?(?:/|per|pro|_)[ _]?([mk])wh")
 _UNIT = re.compile(r"(?i)[\[(]?([kmg]wh?|%|°?[cf]|m/s|km/h|w/m2|mm|utc|\S+ ?/ ?[mk]wh)[\])]?")
 # To the units of the shared tables, as (factor, shift).
-_CONVERSIONS = {"km/h": (1 / 3.6, 0), "mph": (0.44704, 0), "mp/h": (0.44704, 0), "kn": (1852 / 3600, 0),
-                "°f": (5 / 9, -160 / 9), "gw": (1000, 0), "kw": (0.001, 0)}  # fmt: skip
+_CONVERSIONS = {"kmh": (1 / 3.6, 0), "mph": (0.44704, 0), "kn": (1852 / 3600, 0),
+                "f": (5 / 9, -160 / 9), "gw": (1000, 0), "kw": (0.001, 0)}  # fmt: skip
+UNIT_SUFFIX = re.compile(rf" ({'|'.join(_CONVERSIONS)}|mw|c|ms|da|pct)$")  # as in load_gw
 
 
 def is_unit(text: str) -> bool:
@@ -68,7 +72,8 @@ def is_unit(text: str) -> bool:
 def price_unit(text: str) -> str | None:
     if not (match := _PRICE_UNIT.search(text)):
         return None
-    money = match[1].upper() if len(match[1]) == 3 and match[1].isascii() else match[1]
+    money = match[1] or "ct"
+    money = money.upper() if len(money) == 3 and money.isascii() else money
     return f"{_SYMBOLS.get(money, money)}/{'M' if match[2] in 'mM' else 'k'}Wh"
 
 
@@ -76,5 +81,8 @@ def units(header: str) -> list[str]:
     return re.findall(r"[\[(]([^\[\]()]*)[\])]", header.lower())
 
 
-def conversion(header: str) -> tuple[float, float]:
-    return next((_CONVERSIONS[unit] for unit in units(header) if unit in _CONVERSIONS), (1, 0))
+def conversion(header: str, name: str) -> tuple[float, float]:
+    """A unit outside brackets counts only if `name` drops it, or `convert`'s output would convert twice."""
+    found = [re.sub("[°/]", "", unit) for unit in units(header)]
+    found += UNIT_SUFFIX.findall(words(header)) if name in KNOWN else []
+    return next((_CONVERSIONS[unit] for unit in found if unit in _CONVERSIONS), (1, 0))

@@ -47,6 +47,7 @@ def test_the_right_price_is_chosen_and_no_other_becomes_a_covariate(convert, hea
         ([table("congestion_price")], {}, "no electricity price"),
         ([table("price (EUR/MWh)"), table("price (ct/kWh)", day=21)], {}, "different units"),
         ([table("price"), table("load", "spot price")], {}, "different prices"),
+        ([table("day-ahead price"), table("imbalance price", day=21)], {}, "different prices"),
         ([table("price")], {"price_column": "lmp"}, "nothing is called 'lmp'"),
         ([table("price", "Actual load")], {"covariates": "load"}, "actual_load"),
         ([table("price")], {"stamps": "middle"}, "start or end"),
@@ -74,10 +75,14 @@ def test_only_columns_known_ahead_are_covariates_by_default(convert):
         "NORD",
         "实际负荷",
         "load forecast error",
+        "load forecast deviation",
+        "Day-ahead net position (MW)",
+        "Solar ID forecast",
+        "load",
     ]
     read = convert(table("price", *ahead, *leaks, "residual load forecast"))
     assert {name: values[0] for name, values in read.covariates.items()} == {
-        "load": 2, "wind": 3, "generation": 4, "renewables": 5, "zonal_load": 6, "residual_load_forecast": 15
+        "load": 2, "wind": 3, "generation": 4, "renewables": 5, "zonal_load": 6, "residual_load_forecast": 19
     }  # fmt: skip
 
 
@@ -96,6 +101,12 @@ def test_covariates_can_be_chosen(convert, asked, names):
         list(convert(table("price", "Demand (MW)", "wind", "Gas price"), covariates=asked).covariates)
         == names
     )
+
+
+def test_the_suggested_option_adds_the_unknown_columns_to_the_default_ones(convert):
+    lines = table("price", "Demand", "gas", "Outage (MW)", "Actual load")
+    assert convert(lines).reading.notes[-1].endswith("--covariates load,gas,outage")
+    assert list(convert(lines, covariates="load,gas,outage").covariates) == ["gas", "load", "outage"]
 
 
 def test_covariates_come_from_the_rows_of_the_chosen_zone(convert):

@@ -57,7 +57,7 @@ def home_assistant(tariff: Tariff) -> bytes:
             "step_seconds": forecast.step,
             "known_until": edges[int(np.append(tariff.known, False).argmin())],
             "prices": _short(tariff.buy),
-            "warnings": [warning.code for warning in forecast.warnings],
+            "warnings": list(dict.fromkeys(warning.code for warning in forecast.warnings)),
         }
     )
 

@@ -3,6 +3,7 @@
 Everything is laid on quarter-hours, which divide every step, and then averaged to the step asked for.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -66,7 +67,7 @@ def lay_out(
 ) -> Layout:
     """`since` begins with the step that holds that time, rather than where the forecast does.
 
-    The horizon is counted from the end of the prices, or from `now` if they have ended by then.
+    The horizon is counted from the end of the prices; with `since`, from `now` if they have ended by then.
     """
     prices = read_prices(query.market, query.prices, query.origin)
     own = HALF_HOUR if prices.step == HALF_HOUR else prices.model_step
@@ -77,7 +78,8 @@ def lay_out(
     if prices.floor(origin, grid) != origin:
         given = show(query.market.timezone, origin)
         raise InputError("origin", f"{given} is not the start of a {format_step(grid)} step")
-    ahead = origin if now is None else max(origin, prices.floor(now, step))
+    now = now or int(time.time())
+    ahead = origin if since is None else max(origin, prices.floor(now, step))
     start = ahead if since is None else min(prices.floor(since, step), ahead)
     end = _end(query, ahead, step)
 
@@ -91,6 +93,9 @@ def lay_out(
         times = np.arange(table.start, table.end, table.step)
         query = replace(query, prices=[Series("price", times, table.prices, "prices", table.step)])
         notices = table.notices
+    if since is not None and prices.end <= now:
+        message = f"the prices end at {show(query.market.timezone, prices.end)}"
+        notices = [*notices, Notice("stale_prices", f"{message}; even the current price is a forecast")]
 
     quarters = tabulate(prices, {}, QUARTER, (start, end))
     known = np.array(quarters.outcome(start, (end - start) // QUARTER))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.dispatch.schedule import Schedule
+from app.dispatch.units import check_surcharge
 from model.features import QUANTILES
 from model.query import Forecast
 from model.series import Floats
@@ -24,6 +25,7 @@ class Tariff:
 def to_tariff(
     schedule: Schedule, factor: float, unit: str | None, surcharge: float, tax: float, level: str
 ) -> Tariff:
+    check_surcharge(surcharge, unit)
     spot, column = schedule.forecast.values * factor, LEVELS.index(level)
     retail = (spot + surcharge) * (1 + tax)
     forecast = replace(schedule.forecast, values=retail, unit=unit)

@@ -5,6 +5,8 @@ import re
 from model.errors import InputError, quote
 
 _WATT_HOURS = {"MWh": 10**6, "kWh": 10**3, "Wh": 1}
+_LARGE_CURRENCIES = ("EUR", "€", "USD", "GBP", "£", "CHF", "AUD", "CAD", "NZD")
+_MAX_SURCHARGE = 3  # of those, per kWh: ten times any real one
 _UNIT = re.compile(r"(?i)(?:(.+?)[ _]*(?:/|[ _]per[ _]|_)[ _]*)?([mk]?wh)")
 # Codes, words and signs of whole currencies, but not of their hundredths: ct, öre, GBp, GBX.
 _CURRENCY = re.compile(
@@ -17,6 +19,17 @@ def split(unit: str) -> tuple[str, str] | None:
     if match := _UNIT.fullmatch(unit.strip()):
         return match[1] or "", {name.lower(): name for name in _WATT_HOURS}[match[2].lower()]
     return None
+
+
+def check_surcharge(surcharge: float, unit: str | None) -> None:
+    """Refuses the two usual slips: cents for whole currency, and an amount per kWh for one per Wh."""
+    money, energy = split(unit or "") or ("", "kWh")
+    per_kwh = surcharge * _WATT_HOURS["kWh"] / _WATT_HOURS[energy]
+    if money.upper() in _LARGE_CURRENCIES and abs(per_kwh) > _MAX_SURCHARGE:
+        cause = (
+            f"it is in the answer's unit, {unit}, so {surcharge:g} would add {per_kwh:g} {money} to each kWh"
+        )
+        raise InputError("surcharge", f"{cause}. 15 cents a kWh is {0.15 * surcharge / per_kwh:g}")
 
 
 def conversion(source: str | None, target: str, whole_currency: bool) -> tuple[float, str]:

@@ -74,7 +74,7 @@ class LiveMarkets:
             price, energy_charts.grid_covariates([e.readings for e in grid if e.readings])
         )
         used, attribution = [(price_feed, prices)], [energy_charts.price_credit(priced)]
-        warnings = _price_warnings(zone, priced)
+        warnings = _price_warnings(priced)
         if weather_series:
             used.append((weather_feed, weather))
             attribution.append(open_meteo.CREDIT)
@@ -172,11 +172,8 @@ def _ahead_of(price: Series, covariates: list[Series]) -> list[Series]:
     return [series for series in covariates if last_stamp(series) >= last_stamp(price) + HOUR]
 
 
-def _price_warnings(zone: Zone, readings: Readings) -> list[Notice]:
+def _price_warnings(readings: Readings) -> list[Notice]:
     warnings = []
-    if (last := last_stamp(readings.series()[0])) < time.time() - HOUR:
-        message = f"the last price from {energy_charts.NAME} is for {show(zone.market.timezone, last)}"
-        warnings.append(Notice("stale_prices", f"{message}; even the current price is a forecast"))
     if not energy_charts.is_open(readings):
         message = "these prices are not marked CC BY 4.0; see `attribution` before passing on the forecast"
         warnings.append(Notice("restricted_licence", message))

@@ -146,6 +146,13 @@ def test_a_consumer_gets_the_callers_own_prices_from_now_until_the_forecast(post
     assert_allclose([slot["value"] for slot in slots[:-5]], [price(start) / 1000 for start in starts[:-5]])
 
 
+def test_a_consumer_is_covered_from_now_and_warned_when_the_callers_prices_have_run_out(post):
+    response = post(request(end=int(time.time()) // 3600 * 3600 - 5 * 3600, horizon=6), format="evcc")
+    starts = [seconds(slot["start"]) for slot in response.json()]
+    assert starts[0] <= time.time() < starts[1] + 60
+    assert (len(starts), response.headers["Spotcast-Warnings"]) == (6, "stale_prices")
+
+
 @pytest.mark.parametrize(
     ("fields", "options", "field", "cause"),
     [
@@ -161,6 +168,8 @@ def test_a_consumer_gets_the_callers_own_prices_from_now_until_the_forecast(post
         ({}, {"tax": 19}, "tax", "0.19"),
         ({}, {"surcharge": "0,15"}, "surcharge", "valid number"),
         ({}, {"surcharge": "nan"}, "surcharge", "finite"),
+        ({}, {"format": "eos", "surcharge": 0.15}, "surcharge", "15 cents a kWh is 0.00015"),
+        ({}, {"format": "evcc", "surcharge": 15}, "surcharge", "15 cents a kWh is 0.15"),
         ({}, {"surchage": 0.1}, "surchage", "unknown field"),
         ({}, {"tax": [0.1, 0.2]}, "tax", "twice"),
         ({}, {"step": 45}, "step", "15, 30 or 60"),

@@ -38,11 +38,13 @@ async def view(service: Service, query: Query, answered: Response) -> Response:
         first = prices.end - manifest.history * manifest.step - (DAYS + 2) * DAY
         data = Aligned.of(query, prices, (end - start) // len(rows), (first, end + DAY))
         timeline = _timeline(data, data.floor(max(min(start, prices.end) - _RECENT, data.table.start)), end)
+    # A covariate that the forecast has to do without must not improve its record.
+    used = {name for name, usage in answer["inputs"].items() if usage["used"]}
     document = {
         "answer": answer,
         "market": query.market,
         "timeline": timeline,
-        "record": await track_record(service, data, manifest),
+        "record": await track_record(service, data.with_only(used), manifest),
     }
     return Response(orjson.dumps(document), media_type="application/json")
 

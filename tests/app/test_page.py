@@ -94,7 +94,7 @@ def assert_same_forecast(rows, answer):
         np.testing.assert_allclose([float(row[column]) for row in rows], expected, rtol=1e-6)
 
 
-def test_the_example_works_by_keyboard_and_its_tiles_csv_and_curl_agree(page):
+def test_the_example_agrees_with_its_csv_and_curl_and_suits_keyboard_dark_theme_and_phone(page):
     expect(page.locator("#empty")).to_be_visible()
     for _ in range(5):
         page.keyboard.press("Tab")
@@ -122,10 +122,6 @@ def test_the_example_works_by_keyboard_and_its_tiles_csv_and_curl_agree(page):
     temperature = re.search(r"temperature (\S+);?", spoken)[1]
     assert float(temperature) == float(rows[1]["temperature"])
 
-
-def test_the_charts_follow_the_theme_and_fit_a_phone(page):
-    page.get_by_role("button", name="Example").click()
-    reach(page, "result")
     canvas = page.locator("#forecast-charts canvas").first
     assert "37,99,235" in canvas.evaluate(INK)
     page.emulate_media(color_scheme="dark")

@@ -42,8 +42,13 @@ def test_the_page_is_strict_about_its_sources_and_serves_nothing_but_its_own_fil
 
 
 def test_each_replayed_day_is_the_forecast_from_what_was_known_at_its_midnight(server):
-    table = simulate(1, 15, start=AUTUMN)
-    record = upload(server.client, table_csv(table), market="DE-LU", covariates="load,temperature")["record"]
+    table = simulate(1, 16, start=AUTUMN)
+    table.prices[-24:] = np.nan
+    # Wind stops with the prices, so the forecast cannot use it, and nor may the record.
+    table.covariates[table.names.index("wind"), -24:] = np.nan
+    record = upload(server.client, table_csv(table), market="DE-LU", covariates="load,temperature,wind")[
+        "record"
+    ]
     assert [day["date"] for day in record["days"]] == [f"2025-10-{day}" for day in range(22, 29)]
     assert len(record["prices"]) == 7 * 24 + 1
 

@@ -19,10 +19,10 @@ export function showRecord({ record, answer, timeline }, source, unit, format) {
 
   const days = record.days.filter(({ mae }) => mae !== null).length;
   const repeat = record.repeat_mae === null ? "" : `Repeating the day before: ${format(record.repeat_mae)}`;
-  fillTile("score", `Mean error, ${days} ${days > 1 ? "days" : "day"} replayed`, `${format(record.mae)} ${answer.unit ?? ""}`, repeat);
+  fillTile("score", `Mean absolute error, ${days} ${days > 1 ? "days" : "day"} replayed`, `${format(record.mae)} ${answer.unit ?? ""}`, repeat);
   const notes = [
     "Each day is forecast again from the prices before its midnight.",
-    timeline.covariates.length && source.caveat,
+    timeline.covariates.some(({ name }) => answer.inputs[name]?.used) && source.caveat,
     record.trained_on && !source.simulated && "The model was trained on some of these days, which flatters it.",
   ];
   byId("record-note").textContent = notes.filter(Boolean).join(" ");

@@ -13,7 +13,7 @@ from model.series import Floats, Ints
 from model.table import Table
 from training.export import export
 from training.train import Options, train, update
-from training.windows import before
+from training.windows import before, midnights, plain
 
 
 def forecasts(name: str, table: Table, days: Ints) -> tuple[Floats, Floats]:
@@ -22,11 +22,14 @@ def forecasts(name: str, table: Table, days: Ints) -> tuple[Floats, Floats]:
     folder = CACHE.parent / "weekly" / base.manifest.digest
     kept = folder / f"{name}.npy"
     if not kept.exists():
-        bundle = train(before(table, int(days[0])), base, folder / name, Options())
+        past = before(table, int(days[0]))
+        bundle = train(past, base, folder / name, Options())
         once = Forecaster([bundle]).replay(table, days, 24)
         network, weekly = networks.load(bundle), once.copy()
+        known = plain(past, midnights(past))
         for first in range(7, len(days), 7):
-            update(network, before(table, int(days[first])), seed=first)
+            known += plain(before(table, int(days[first])), days[first - 7 : first])
+            update(network, known, seed=first)
             bundle = export(network, folder / f"{name}-updated", name, sizes=[(1, 1)])
             weekly[first : first + 7] = Forecaster([bundle]).replay(table, days[first : first + 7], 24)
         np.save(kept, [once, weekly])

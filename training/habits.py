@@ -11,6 +11,7 @@ from training.loss import MEDIAN
 from training.windows import Example
 
 MOST_DAYS = 2200  # six years; older days would count for little
+_AMPLE = 700  # days
 _HALF_LIFE = 1000  # days
 _PENALTY = 600  # on the weights that all hours share
 _HOUR_PENALTY = 500  # on each hour's departure from them
@@ -38,7 +39,8 @@ def fit_habits(network: Network, days: Sequence[Example]) -> None:
     rows, misses = (rows * root).transpose(0, 1), (misses.nan_to_num() * root).transpose(0, 1)
     grams, products = rows.mT @ rows, rows.mT @ misses  # (24, width, width), (24, width, steps an hour)
 
-    same, hour = torch.eye(grams.shape[-1]), torch.arange(24)
+    # A short stretch knows one season only, so it is trusted less than in proportion to its days.
+    same, hour = torch.eye(grams.shape[-1]) * max(1, _AMPLE / len(target)) ** 2, torch.arange(24)
     shared = torch.linalg.solve(grams.sum(0) + _PENALTY * same, products.sum(0))
     near = torch.exp(-(hour[:, None] - hour).abs())  # an hour also learns from its neighbours
     grams, left = torch.tensordot(near, grams, 1), torch.tensordot(near, products - grams @ shared, 1)

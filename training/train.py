@@ -2,6 +2,8 @@
 
 import hashlib
 import shutil
+from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,22 +15,24 @@ from model import networks
 from model.bundle import Bundle, Source
 from model.errors import InputError
 from model.forecaster import Forecaster
-from model.series import DAY, HOUR, Ints
+from model.networks import Network
+from model.series import DAY, HOUR, Floats, Ints
 from model.table import Table
 from training.export import check_target, export
-from training.fit import Plan, fit
+from training.fit import Plan, evaluate, fit
+from training.habits import MOST_DAYS, fit_habits
 from training.loss import Loss
 from training.metrics import errors, outcomes, weekly_naive
-from training.windows import Draw, Variety, before, draw, midnights, plain
+from training.windows import Draw, Example, Variety, before, draw, midnights, plain
 
 MIN_DAYS = 28
-_HELD_OUT = 0.15  # of the days, for validation; in an experiment, as many again for the test
+HELD_OUT = 0.15  # of the days, for validation; in an experiment, as many again for the test
+FINE_TUNE = Plan(steps=400, rate=3e-4, uses=8, checks=8)
+FROM_SCRATCH = Plan(steps=800, rate=2e-3, uses=8)
+_UPDATE = Plan(steps=3, rate=5e-5, checks=1)
 _VARIETY = Variety(
-    any_hour=0.15, later_day=0.12, short_history=0.08, fewer_covariates=0.12, unnamed=0, gaps=0.04
+    any_hour=0.2, later_day=0.15, short_history=0.1, fewer_covariates=0.15, unnamed=0, gaps=0.04
 )
-_FINE_TUNE = Plan(steps=1200, rate=1e-3, uses=8)
-_FROM_SCRATCH = Plan(steps=1200, rate=3e-3, uses=8)
-_UPDATE = Plan(steps=12, rate=2e-4, uses=8, checks=1)
 
 
 @dataclass(frozen=True)
@@ -52,49 +56,73 @@ def train(table: Table, base: Bundle | None, out: Path, options: Options) -> Bun
         raise InputError(
             "prices", f"expected at least {MIN_DAYS + 2} days to train on, found {len(days) + 2}"
         )
-    torch.manual_seed(options.seed)
-    network = (
-        networks.load(base)
-        if base
-        else networks.build(options.architecture, {"per_hour": HOUR // table.step})
-    )
-    if options.window:
-        network.config = replace(network.config, window=options.window)
-    plan = _FINE_TUNE if base else _FROM_SCRATCH
-    # A few months cannot feed as many steps as years do.
-    plan = replace(
-        plan, steps=options.steps or min(plan.steps, 100 + len(days)), loss=options.loss, seed=options.seed
-    )
-
-    held = round(_HELD_OUT * len(days))
-    test_from = len(days) - held if options.experiment else len(days)
-    fitted_days, validation_days = days[: test_from - held], days[test_from - held : test_from]
-    seen = before(table, int(days[test_from])) if options.experiment else table
-    validation = plain(seen, validation_days)
+    held = round(HELD_OUT * len(days))
+    seen = table
+    if options.experiment:
+        seen, days, test_days = before(table, int(days[-held])), days[:-held], days[-held:]
     work = out.resolve().with_name(f".{out.resolve().name}.checkpoints")
-    run = _fingerprint(table, base, options)
-    early = before(table, int(validation_days[0]))
-    fitted = fit(
-        network, _recent(early, fitted_days, 730), plan, validation, work / f"{run}-early.safetensors"
-    )
-    if not options.experiment:
-        newest = replace(plan, steps=max(fitted.step // 2, 20), rate=plan.rate / 2, seed=plan.seed + 1)
-        fit(network, _recent(table, days, 365), newest, (), work / f"{run}-newest.safetensors", "newest days")
+    network, scores = _fit(seen, days, held, base, options, work / _fingerprint(table, base, options))
 
-    scores = fitted.scores
     sources = [*(base.manifest.trained_on if base else []), source_of(seen)]
     bundle = export(network, out, out.resolve().name, sources, scores)
     if options.experiment:
-        bundle = export(
-            network, out, out.resolve().name, sources, scores | _test(bundle, table, days[test_from:])
-        )
+        bundle = export(network, out, out.resolve().name, sources, scores | _test(bundle, table, test_days))
     shutil.rmtree(work, ignore_errors=True)
     return bundle
 
 
-def update(network: networks.Network, table: Table, seed: int) -> None:
-    """A few warm-started steps, weighted to the last months: the weekly update."""
-    fit(network, _recent(table, midnights(table), 90), replace(_UPDATE, seed=seed), title=None)
+def update(network: Network, days: Sequence[Example], seed: int = 0, half_life: float = 90) -> None:
+    """The weekly update: a few warm-started steps, weighted to the last months, and the habits anew.
+
+    `days` are `windows.plain` examples of all the market's midnights, in order.
+    """
+    network.reset_habits()
+    chances = _chances(np.arange(len(days)), half_life)
+    plan = replace(_UPDATE, seed=seed)
+    fit(network, lambda rng: days[rng.choice(len(days), p=chances)], plan, title=None)
+    fit_habits(network, days)
+
+
+def _fit(
+    table: Table, days: Ints, held: int, base: Bundle | None, options: Options, checkpoints: Path
+) -> tuple[Network, dict[str, float]]:
+    """The last `held` days decide when to stop, whether the steps helped at all, and whether habits do."""
+    torch.manual_seed(options.seed)
+    start = (
+        networks.load(base)
+        if base
+        else networks.build(options.architecture, {"per_hour": HOUR // table.step})
+    )
+    start.config = replace(start.config, window=options.window or start.config.window)
+    start.reset_habits()
+    plan = FINE_TUNE if base else FROM_SCRATCH
+    # A few months cannot feed as many steps as years do.
+    steps = options.steps or min(plan.steps, 100 + len(days))
+    plan = replace(plan, steps=steps, loss=options.loss, seed=options.seed)
+
+    early = before(table, int(days[-held]))
+    earlier, later = plain(early, days[:-held][-MOST_DAYS:]), plain(table, days[-held:])
+    if not earlier or not later:
+        raise InputError(
+            "prices", "nothing to learn from or to validate on: they are constant, or mostly missing"
+        )
+    stepped = deepcopy(start)
+    fitted = fit(stepped, recent(early, days[:-held], 730), plan, later, checkpoints / "early.safetensors")
+    candidates = []
+    for network, taken in ((stepped, fitted.step), (start, 0))[: 2 if base else 1]:
+        habitual = deepcopy(network)
+        fit_habits(habitual, earlier)
+        candidates += [(network, taken, False), (habitual, taken, True)]
+    losses = [evaluate(network, later, plan.loss) for network, _, _ in candidates]
+    network, taken, has_habits = candidates[np.argmin(losses)]
+
+    if not options.experiment:
+        network.reset_habits()
+        newest = replace(plan, steps=max(taken // 2, 10), rate=plan.rate / 3, seed=plan.seed + 1)
+        fit(network, recent(table, days, 365), newest, (), checkpoints / "newest.safetensors", "newest days")
+        if has_habits:
+            fit_habits(network, [*earlier, *later])
+    return network, {"validation_loss": min(losses)}
 
 
 def source_of(table: Table) -> Source:
@@ -103,11 +131,15 @@ def source_of(table: Table) -> Source:
     return Source(market=table.market.name or table.market.timezone, start=start, until=until)
 
 
-def _recent(table: Table, days: Ints, half_life: float) -> Draw:
+def recent(table: Table, days: Ints, half_life: float) -> Draw:
     """Days are drawn less often as they age."""
-    chances = np.exp2((days - days[-1]) / DAY / half_life)
-    chances /= chances.sum()
+    chances = _chances(days // DAY, half_life)
     return lambda rng: draw(table, int(rng.choice(days, p=chances)), _VARIETY, rng)
+
+
+def _chances(days: Ints, half_life: float) -> Floats:
+    weights = np.exp2((days - days[-1]) / half_life)
+    return np.asarray(weights / weights.sum())
 
 
 def _test(bundle: Bundle, table: Table, days: Ints) -> dict[str, float]:

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from app.commands import options
+from app.commands.threads import use_one_blas_thread
 
 
 def train(
@@ -41,6 +42,7 @@ def train(
     stamps: options.StampsOption = None,
 ) -> None:
     """Fine-tune the bundled model on your data, or train anew. An interrupted run resumes."""
+    use_one_blas_thread()  # torch follows: a second thread gains little, and stalls on a busy machine
     from model.align import align, read_prices
     from model.bundle import bundled, open_bundle
     from model.clock import midnights

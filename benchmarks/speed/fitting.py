@@ -19,7 +19,7 @@ from model import networks
 from model.table import Table
 from training import windows
 from training.fit import fit
-from training.train import _FINE_TUNE, _HELD_OUT, _recent
+from training.train import FINE_TUNE, HELD_OUT, recent
 
 _PLAIN_BATCH = 4  # larger ones are slower per window: their score matrices leave the cache
 
@@ -28,12 +28,12 @@ def measure(effort: Effort) -> Iterator[Figure]:
     torch.set_num_threads(1)
     table, bundle, seeds = market(0, effort.size(1200, 200)), hourly_bundle(), count()
     days = windows.midnights(table)
-    split = len(days) - round(_HELD_OUT * len(days))
-    source = _recent(windows.before(table, int(days[split])), days[:split], 730)
+    split = len(days) - round(HELD_OUT * len(days))
+    source = recent(windows.before(table, int(days[split])), days[:split], 730)
     validation = windows.plain(table, days[split:])
-    steps = effort.size(_FINE_TUNE.steps // 4, 20)
-    checks = math.ceil(_FINE_TUNE.checks * steps / _FINE_TUNE.steps)
-    plan = replace(_FINE_TUNE, steps=steps, checks=checks, patience=steps)  # never stops early
+    steps = effort.size(FINE_TUNE.steps // 4, 20)
+    checks = math.ceil(FINE_TUNE.checks * steps / FINE_TUNE.steps)
+    plan = replace(FINE_TUNE, steps=steps, checks=checks, patience=steps)  # never stops early
 
     def ours() -> list[float]:
         with TemporaryDirectory() as folder:
@@ -56,7 +56,7 @@ def measure(effort: Effort) -> Iterator[Figure]:
         yield Figure("the same, counting each window only once", ratio / plan.uses, "x", detail)
 
     yield _views(table)
-    kept = min(_FINE_TUNE.steps * plan.batch // plan.uses, plan.memory)
+    kept = min(FINE_TUNE.steps * plan.batch // plan.uses, plan.memory)
     size = sum(rows.nbytes for rows in validation[0].values())
     detail = f"{kept:,} examples of {size / 1000:.0f} kB, however long the data"
     yield Figure("features kept for reuse in a whole run", kept * size / MEGABYTE, "MB", detail)

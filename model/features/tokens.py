@@ -16,7 +16,8 @@ SLOTS = ("load", "wind", "solar", "temperature", "wind_speed", "cloud_cover", "r
 HISTORY_DAYS = 28
 HISTORY_WIDTH = 5
 HORIZON_WIDTH = 129
-CLOCK_COLUMN = 73  # of the horizon: the cosine of the local time of day, 1 at midnight
+COUNT_COLUMN = 59  # of the horizon: grows with the number of covariates
+CLOCK_COLUMN = 73  # the cosine of the local time of day, 1 at midnight
 
 
 def error_unit(outlook: Outlook, known: Floats) -> float:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from model.features import QUANTILES, quarters
-from model.features.tokens import CLOCK_COLUMN, HORIZON_WIDTH
+from model.features.tokens import CLOCK_COLUMN, COUNT_COLUMN, HORIZON_WIDTH
 
 
 class Habits(nn.Module):
@@ -34,8 +34,14 @@ class Habits(nn.Module):
 
     def forward(self, forecast: Tensor, history: Tensor, horizon: Tensor, quarters: Tensor | None) -> Tensor:
         shift = (self.rows(history, horizon, quarters)[:, :, None] @ self.weights).flatten(1)
-        at_midnight = torch.where(horizon[:, :1, CLOCK_COLUMN] > 0.999, 1.0, 0.0)
-        shift = functional.pad(shift.clamp(-2, 2) * at_midnight, (0, forecast.shape[1] - shift.shape[1]))
+        # They hold for requests like those that they were fitted on: from midnight, with as many covariates.
+        first = horizon[:, :1]
+        alike = (first[..., CLOCK_COLUMN] > 0.999) & (
+            first[..., COUNT_COLUMN] > self.centre[COUNT_COLUMN - 2] - 0.1
+        )
+        shift = functional.pad(
+            torch.where(alike, shift.clamp(-2, 2), 0.0), (0, forecast.shape[1] - shift.shape[1])
+        )
         return forecast + (shift * band_width(forecast))[..., None]
 
 

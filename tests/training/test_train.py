@@ -23,7 +23,7 @@ BASE = bundled()[0]
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr(training, "export", partial(training.export, sizes=[(1, 1)]))
-    for plan in ("_FINE_TUNE", "_FROM_SCRATCH"):
+    for plan in ("FINE_TUNE", "FROM_SCRATCH"):
         monkeypatch.setattr(training, plan, replace(getattr(training, plan), steps=10, batch=8, checks=2))
 
 

@@ -7,6 +7,7 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -63,10 +64,10 @@ def train(table: Table, base: Bundle | None, out: Path, options: Options) -> Bun
     work = out.resolve().with_name(f".{out.resolve().name}.checkpoints")
     network, scores = _fit(seen, days, held, base, options, work / _fingerprint(table, base, options))
 
+    if options.experiment:
+        scores |= _scores("test", network, table, test_days)
     sources = [*(base.manifest.trained_on if base else []), source_of(seen)]
     bundle = export(network, out, out.resolve().name, sources, scores)
-    if options.experiment:
-        bundle = export(network, out, out.resolve().name, sources, scores | _test(bundle, table, test_days))
     shutil.rmtree(work, ignore_errors=True)
     return bundle
 
@@ -115,6 +116,7 @@ def _fit(
         candidates += [(network, taken, False), (habitual, taken, True)]
     losses = [evaluate(network, later, plan.loss) for network, _, _ in candidates]
     network, taken, has_habits = candidates[np.argmin(losses)]
+    scores = _scores("validation", network, table, days[-held:])
 
     if not options.experiment:
         network.reset_habits()
@@ -122,7 +124,7 @@ def _fit(
         fit(network, recent(table, days, 365), newest, (), checkpoints / "newest.safetensors", "newest days")
         if has_habits:
             fit_habits(network, [*earlier, *later])
-    return network, {"validation_loss": min(losses)}
+    return network, scores
 
 
 def source_of(table: Table) -> Source:
@@ -142,13 +144,16 @@ def _chances(days: Ints, half_life: float) -> Floats:
     return np.asarray(weights / weights.sum())
 
 
-def _test(bundle: Bundle, table: Table, days: Ints) -> dict[str, float]:
+def _scores(split: str, network: Network, table: Table, days: Ints) -> dict[str, float]:
+    """Of the exported graph: the MAE, and the share of prices within the 10-90% band."""
     horizon = DAY // table.step
-    forecast = Forecaster([bundle]).replay(table, days, horizon)
+    with TemporaryDirectory() as folder:
+        bundle = export(network, Path(folder, split), split, sizes=[(1, 1)])
+        forecast = Forecaster([bundle]).replay(table, days, horizon)
     made = np.isfinite(forecast).all(axis=(1, 2))
     days, forecast = days[made], forecast[made]
     found = errors(outcomes(table, days, horizon), forecast, weekly_naive(table, days, horizon))
-    scores = {"test_mae": found.mae, "test_coverage": found.coverage["80"]}
+    scores = {f"{split}_mae": found.mae, f"{split}_coverage": found.coverage["80"]}
     return {name: value for name, value in scores.items() if value is not None}
 
 

@@ -4,11 +4,19 @@ import sys
 
 import typer
 
-from app.commands import backtest, convert, fetch, forecast, serve, train
+from app.commands import backtest, convert, fetch, forecast, retrain, serve, train
 from model.errors import SpotcastError
 
 cli = typer.Typer(help="Electricity-price forecasts.", no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (serve.serve, forecast.forecast, convert.convert, fetch.fetch, train.train, backtest.backtest):
+for command in (
+    serve.serve,
+    forecast.forecast,
+    convert.convert,
+    fetch.fetch,
+    train.train,
+    backtest.backtest,
+    retrain.retrain,
+):
     cli.command()(command)
 
 

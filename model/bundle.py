@@ -1,10 +1,12 @@
 """The bundle format: a folder with a manifest, fixed-axis ONNX graphs and the weights for fine-tuning."""
 
+import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from model.errors import BundleError
 
@@ -18,6 +20,7 @@ class Graph(BaseModel):
     file: str = Field(description="The ONNX file, within the bundle.")
     horizon: int = Field(description="Steps that it forecasts.")
     batch: int = Field(description="Windows that it takes in one call.")
+    digest: str | None = Field(default=None, description="The start of the SHA-256 of the file.")
 
 
 class Source(BaseModel):
@@ -47,20 +50,80 @@ class Manifest(BaseModel):
         return f"{self.name}@{self.digest}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Bundle:
+    """Holds its files' contents, so nothing that later happens to the folder can change its forecasts."""
+
     path: Path
     manifest: Manifest
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+
+    def read(self, name: str) -> bytes:
+        return self.files[name] if self.files else (self.path / name).read_bytes()
+
+
+def digest(contents: bytes) -> str:
+    return hashlib.sha256(contents).hexdigest()[:12]
 
 
 def open_bundle(path: Path) -> Bundle:
+    """Refuses a bundle that is damaged, half written, or of another format."""
     try:
-        fields = json.loads((path / MANIFEST).read_bytes())
+        return _read(path)
+    except BundleError:
+        return _read(path)  # it may have been replaced between two of its files
+
+
+def _read(path: Path) -> Bundle:
+    folder = located(path)
+    try:
+        files = {MANIFEST: (folder / MANIFEST).read_bytes()}
+        fields = json.loads(files[MANIFEST])
         if fields["format"] != FORMAT:
             raise BundleError(f"{path}: expected bundle format {FORMAT}, found {fields['format']}")
-        return Bundle(path, Manifest.model_validate(fields))
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        manifest = Manifest.model_validate(fields)
+        for name, expected in {
+            WEIGHTS: manifest.digest,
+            **{g.file: g.digest for g in manifest.graphs},
+        }.items():
+            if Path(name).name != name:
+                raise BundleError(f"{path}: its manifest names {name}, which is outside the bundle")
+            files[name] = (folder / name).read_bytes()
+            if expected is not None and (found := digest(files[name])) != expected:
+                raise BundleError(
+                    f"{path}: {name} is damaged or half written: expected digest {expected}, found {found}"
+                )
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(map(str, fault["loc"]))
+        raise BundleError(f"{path} is not a readable bundle: {MANIFEST}: {where}: {fault['msg']}") from error
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise BundleError(f"{path} is not a readable bundle: {MANIFEST} is damaged ({error})") from error
+    except OSError as error:
         raise BundleError(f"{path} is not a readable bundle: {error}") from error
+    return Bundle(path, manifest, files)
+
+
+def set_aside(path: Path) -> Path:
+    """Where a bundle waits while it is replaced, on a file system that cannot exchange two folders."""
+    return path.parent / f".{path.name}.previous"
+
+
+def located(path: Path) -> Path:
+    """The folder that holds the files of the bundle at `path`."""
+    return set_aside(path) if not path.exists() and set_aside(path).exists() else path
+
+
+def bundle_folders(models: Path) -> list[Path]:
+    """The subfolders that are not hidden, or the folder itself if it is a bundle."""
+    if (located(models) / MANIFEST).exists():
+        return [models]
+    names = {
+        path.name[1:].removesuffix(".previous") if path.match(".*.previous") else path.name
+        for path in models.iterdir()
+        if path.is_dir()
+    }
+    return [models / name for name in sorted(names) if not name.startswith(".") and name != "lost+found"]
 
 
 def bundled() -> list[Bundle]:

@@ -70,6 +70,10 @@ class Forecaster:
         # memory to the system after every forecast, and each next one pays hundreds of page faults.
         np.empty(2**23, np.uint8)
 
+    def use(self, bundles: Sequence[Bundle]) -> None:
+        """A shallow copy that was made earlier goes on with the earlier bundles, on the same runtime."""
+        self.bundles = self.runtime.bundles = list(bundles)
+
     def forecast(self, query: Query) -> Forecast:
         job = self.prepare(query)
         return self.finish(job, self.submit([(job.bundle, job.plan)])[0])

@@ -5,16 +5,18 @@ import io
 import logging
 import sys
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 import onnxruntime as ort
 
-from model.bundle import Bundle, Graph
+from model.bundle import WEIGHTS, Bundle, Graph
 from model.errors import BundleError, DeviceError
 from model.series import Floats
 
@@ -38,15 +40,20 @@ class _Job(NamedTuple):
 class Session:
     """One fixed-axis graph. Its buffers never move, which CUDA graph replay requires."""
 
-    def __init__(self, path: Path, provider: str, threads: int) -> None:
+    def __init__(self, graph: Path | bytes, provider: str, threads: int, weights: bytes = b"") -> None:
+        """A graph that is given as bytes needs its `weights`."""
         options = ort.SessionOptions()
         options.intra_op_num_threads = threads
         options.inter_op_num_threads = 1
         options.enable_cpu_mem_arena = False  # each of the many sessions would keep its own
         options.log_severity_level = 4  # failures are raised, and reported once
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if weights:
+            # From a file they would be mapped, and so change or vanish if that file were overwritten.
+            options.add_external_initializers_from_files_in_memory([WEIGHTS], [weights], [len(weights)])
+        self._weights = weights
         providers = [(provider, _CUDA_OPTIONS if provider == CUDA else {})]
-        self._session = ort.InferenceSession(path, options, providers=providers, enable_fallback=0)
+        self._session = ort.InferenceSession(graph, options, providers=providers, enable_fallback=0)
         # ONNX Runtime moves to the CPU without raising, both here and on a later failure.
         self._session.disable_fallback()
         if self._session.get_providers()[0] != provider:
@@ -86,8 +93,8 @@ class Runtime:
     """
 
     def __init__(self, bundles: Sequence[Bundle], device: Device, threads: int, gather: bool = False) -> None:
-        self._bundles, self._threads = bundles, threads
-        self._sessions: dict[tuple[Path, str], Session] = {}
+        self.bundles, self._threads = bundles, threads
+        self._sessions: dict[tuple[weakref.ref[Bundle], str], Session] = {}
         self._waiting: list[_Job] = []
         self._lock = threading.Lock()
         self._thread: ThreadPoolExecutor | None = None
@@ -105,16 +112,29 @@ class Runtime:
                 log.warning("CUDA is not usable (%s); using the CPU", reason)
         self._start(CPU, gather)
 
-    def warm_up(self) -> None:
-        """Opens and runs every graph that this device uses, so that no request waits for it."""
+    def warm_up(self, bundles: Sequence[Bundle] | None = None) -> None:
+        """Opens and runs every graph that this device uses, so that no request waits for it.
 
-        def run_all() -> None:
-            for bundle in self._bundles:
-                for graph in self._graphs(bundle):
-                    for _ in range(3 if self.provider == CUDA else 1):  # allocate, capture, replay
-                        self._session(bundle, graph).run([])
+        Any thread may call it. Windows that are submitted meanwhile get in between two graphs.
+        """
 
-        self._thread.submit(run_all).result() if self._thread else run_all()
+        def run(bundle: Bundle, graph: Graph) -> None:
+            for _ in range(3 if self.provider == CUDA else 1):  # allocate, capture, replay
+                self._session(bundle, graph).run([])
+
+        for bundle in self.bundles if bundles is None else bundles:
+            for graph in self._graphs(bundle):
+                self._as_owner(partial(run, bundle, graph))
+
+    def free_unused(self) -> None:
+        """Closes the sessions of bundles that nothing refers to any more."""
+
+        def free() -> None:
+            for key in unused:
+                del self._sessions[key]
+
+        if unused := [key for key in self._sessions.copy() if key[0]() is None]:
+            self._as_owner(free)
 
     def submit(self, windows: Sequence[tuple[Bundle, int, Inputs]]) -> list[Future[Floats]]:
         """For each window, the output of its bundle's graph of that horizon. Callers bound how many wait."""
@@ -132,6 +152,9 @@ class Runtime:
             self._thread.submit(self._sessions.clear)
             self._thread.shutdown()
 
+    def _as_owner(self, work: Callable[[], None]) -> None:
+        self._thread.submit(work).result() if self._thread else work()
+
     def _start(self, provider: str, gather: bool) -> None:
         self.provider = provider
         self._thread = ThreadPoolExecutor(1, "inference") if gather else None
@@ -145,9 +168,9 @@ class Runtime:
         self._run([job for job in jobs if job.output.set_running_or_notify_cancel()])
 
     def _run(self, jobs: list[_Job]) -> None:
-        alike: dict[tuple[Path, int], list[_Job]] = {}
+        alike: dict[tuple[Bundle, int], list[_Job]] = {}
         for job in jobs:
-            alike.setdefault((job.bundle.path, job.horizon), []).append(job)
+            alike.setdefault((job.bundle, job.horizon), []).append(job)
         for group in alike.values():
             try:
                 self._run_alike(group)
@@ -167,11 +190,13 @@ class Runtime:
                 job.output.set_result(output)
 
     def _session(self, bundle: Bundle, graph: Graph) -> Session:
-        key = bundle.path, graph.file
+        key = weakref.ref(bundle), graph.file
         if key not in self._sessions:
             path = bundle.path / graph.file
             try:
-                self._sessions[key] = Session(path, self.provider, self._threads)
+                self._sessions[key] = Session(
+                    bundle.read(graph.file), self.provider, self._threads, bundle.read(WEIGHTS)
+                )
             except DeviceError:
                 raise
             except Exception as error:

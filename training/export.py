@@ -1,8 +1,5 @@
 """Writes a network as a bundle, after checking every graph against torch."""
 
-import hashlib
-import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from itertools import product
@@ -12,7 +9,7 @@ import numpy as np
 import torch
 from safetensors.torch import save
 
-from model.bundle import FORMAT, MANIFEST, WEIGHTS, Bundle, Graph, Manifest, Source, open_bundle
+from model.bundle import FORMAT, MANIFEST, WEIGHTS, Bundle, Graph, Manifest, Source, digest
 from model.errors import BundleError
 from model.features import HISTORY_HOURS, QUANTILES, encode
 from model.features.tokens import SLOTS
@@ -20,9 +17,13 @@ from model.networks import Network
 from model.runtime import CPU, Session
 from model.series import DAY, HOUR
 from model.simulator import simulate
+from training.durable import write_folder
 from training.fit import collate
 from training.graph import to_onnx
+from training.store import check_target
 from training.windows import LEAD_DAYS, midnights, window_at
+
+__all__ = ["check_target", "export"]
 
 SIZES = tuple(product((1, 2, LEAD_DAYS), (1, 64)))  # lead days and batch size of each graph
 TOLERANCE = 1e-3  # in scaled prices, where 1 is the usual distance of a price from the week's median
@@ -46,7 +47,7 @@ def export(
     manifest = Manifest(
         format=FORMAT,
         name=name,
-        digest=hashlib.sha256(weights).hexdigest()[:12],
+        digest=digest(weights),
         step=HOUR // per_hour,
         history=HISTORY_HOURS * per_hour,
         horizon=max(graph.horizon for graph in graphs),
@@ -58,51 +59,27 @@ def export(
         trained_on=list(trained_on),
         scores=dict(scores or {}),
     )
-    out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{out.name}-", dir=out.parent) as scratch:
-        draft = Path(scratch, "new")
-        draft.mkdir()
-        (draft / WEIGHTS).write_bytes(weights)
-        for graph in graphs:
-            _write_graph(network, graph, manifest.step, weights, draft)
-        (draft / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
-        _swap(draft, out)
-    return open_bundle(out)
+    files = {WEIGHTS: weights}
+    for graph in manifest.graphs:
+        files[graph.file] = _checked_graph(network, graph, manifest.step, weights)
+        graph.digest = digest(files[graph.file])
+    files[MANIFEST] = (manifest.model_dump_json(indent=1) + "\n").encode()
+    check_target(out)  # tracing took a while
+    write_folder(out, files)
+    return Bundle(out.resolve(), manifest, files)
 
 
-def check_target(out: Path) -> None:
-    """Refuses a place where writing a bundle would destroy anything but an earlier bundle."""
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
-        return
-    try:
-        own = {MANIFEST, WEIGHTS, *(graph.file for graph in open_bundle(out).manifest.graphs)}
-    except BundleError:
-        raise BundleError(f"{out} exists and is not a bundle; choose a new or empty folder") from None
-    if others := sorted({path.name for path in out.iterdir()} - own):
-        raise BundleError(f"{out} holds {others[0]}, which is not part of its bundle; move it away first")
-
-
-def _swap(draft: Path, out: Path) -> None:
-    """The earlier bundle is deleted only once the new one is in place."""
-    previous = out.with_name(f".{out.name}.previous")
-    if out.exists():
-        shutil.rmtree(previous, ignore_errors=True)
-        out.rename(previous)
-    draft.rename(out)
-    shutil.rmtree(previous, ignore_errors=True)
-
-
-def _write_graph(network: Network, graph: Graph, step: int, weights: bytes, folder: Path) -> None:
+def _checked_graph(network: Network, graph: Graph, step: int, weights: bytes) -> bytes:
     market = simulate(seed=0, days=200, step=step)
     origins = midnights(market)[88] + 31 * HOUR * np.arange(graph.batch)
     windows = [encode(window_at(market, int(at), graph.horizon * step // DAY)).inputs for at in origins]
     inputs = collate(windows)
-    (folder / graph.file).write_bytes(to_onnx(network, inputs, weights))
+    traced = to_onnx(network, inputs, weights)
     with torch.no_grad():
         expected = network(**inputs).numpy()
-    gap = abs(Session(folder / graph.file, CPU, threads=1).run(windows) - expected).max()
+    gap = abs(Session(traced, CPU, 1, weights).run(windows) - expected).max()
     if not gap <= TOLERANCE:
         raise BundleError(
             f"{graph.file} differs from torch by {gap:.2g}, more than {TOLERANCE}: not exported"
         )
+    return traced

@@ -7,6 +7,7 @@ would only add latency. They take turns, and between turns the loop serves its s
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
+from copy import copy
 from typing import TYPE_CHECKING
 
 from fastapi import Request
@@ -21,8 +22,10 @@ from app.api.limits import (
     MAX_WAITING,
     MEGABYTE,
 )
+from app.api.models import ModelFolder
 from app.api.spare import SpareCore
 from app.settings import Settings
+from model.bundle import Bundle
 from model.forecaster import Forecaster, Pending
 from model.query import Forecast, Query
 
@@ -63,20 +66,43 @@ class Service:
         self.reader = asyncio.Lock()
         self.live_callers = Budget(MAX_LIVE_CALLERS, "live forecasts")
         self._settings = settings
-        self._live: LiveMarkets | None = None
+        self._live: list[LiveMarkets] = []  # at most one, shared with the pinned copies
+        self._models = ModelFolder(settings.models, forecaster, self._use) if settings.models else None
+
+    async def start(self) -> None:
+        """Loads the folder of models, and follows it from then on."""
+        if self._models:
+            await self._models.start()
+
+    def pinned(self) -> "Service":
+        """The same service, but its bundles stay the present ones whatever is promoted later."""
+        pinned = copy(self)
+        pinned.forecaster = copy(self.forecaster)
+        return pinned
+
+    def _use(self, bundles: Sequence[Bundle]) -> None:
+        self.forecaster.use(bundles)
+        if self.spare:
+            self.spare.use(self.forecaster.bundles)
 
     @property
     def live(self) -> "LiveMarkets":
         """Imported and opened by the first request for a live market."""
-        if self._live is None:
+        if not self._live:
             from app.live.markets import LiveMarkets
 
-            self._live = LiveMarkets(self._settings)
-        return self._live
+            self._live.append(LiveMarkets(self._settings))
+        return self._live[0]
+
+    @property
+    def opened_live(self) -> "LiveMarkets | None":
+        return self._live[0] if self._live else None
 
     async def close(self) -> None:
-        if self._live:
-            await self._live.close()
+        if self._models:
+            await self._models.close()
+        if self.opened_live:
+            await self.opened_live.close()
         self.forecaster.runtime.close()
         if self.spare:
             await self.spare.close()
@@ -127,7 +153,10 @@ class Service:
 
 
 def service_of(request: Request) -> Service:
-    service: Service = request.app.state.service
+    """A request ends on the bundles that it began with, however many forecasts it takes."""
+    if "service" not in request.scope:
+        request.scope["service"] = request.app.state.service.pinned()
+    service: Service = request.scope["service"]
     return service
 
 

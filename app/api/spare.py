@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from app.api.group import Group
-from model.bundle import Bundle, open_bundle
+from model.bundle import Bundle
 from model.forecaster import Forecaster
 
 _HEADER = 8  # bytes before each message, which give its length
@@ -35,9 +35,16 @@ class SpareCore:
             self._task = asyncio.create_task(self._run())
         return self._loaded
 
-    async def answer(self, bodies: list[bytes]) -> list[bytes] | None:
-        """None if the process has failed; the worker then does the work itself."""
-        if self._input is None or self._input.is_closing():
+    def use(self, bundles: Sequence[Bundle]) -> None:
+        """Groups that were sent before are still answered by the earlier bundles."""
+        self._bundles = bundles
+        if self._input and not self._input.is_closing():
+            self._input.write(_framed(tuple(bundles)))
+            self._next_reply()
+
+    async def answer(self, bodies: list[bytes], bundles: Sequence[Bundle]) -> list[bytes] | None:
+        """None if the process has failed, or has moved on from `bundles`; the worker then does the work."""
+        if self._input is None or self._input.is_closing() or bundles != self._bundles:
             return None
         self._input.write(_framed(bodies))
         results: list[bytes] | None = await self._next_reply()
@@ -69,7 +76,7 @@ class SpareCore:
             assert process.stdin
             assert process.stdout
             self._input = process.stdin
-            self._input.write(_framed(self._bundles))
+            self._input.write(_framed(tuple(self._bundles)))
             while True:
                 size = int.from_bytes(await process.stdout.readexactly(_HEADER))
                 self._reply(pickle.loads(await process.stdout.readexactly(size)))
@@ -92,15 +99,21 @@ def _framed(message: object) -> bytes:
 
 # The rest runs in the second process.
 def _serve() -> None:
-    messages = _messages()
-    forecaster = Forecaster(next(messages, []))
+    forecaster = Forecaster([])
+    for message in _messages():
+        if isinstance(message, tuple):
+            _use(forecaster, message)
+            forecaster.runtime.free_unused()
+            _send(None)
+        else:
+            _send(Group(forecaster, message).results())
+
+
+def _use(forecaster: Forecaster, bundles: Sequence[Bundle]) -> None:
+    """A bundle that has not changed keeps its sessions."""
+    loaded = {(bundle.path, bundle.manifest.model_dump_json()): bundle for bundle in forecaster.bundles}
+    forecaster.use([loaded.get((b.path, b.manifest.model_dump_json()), b) for b in bundles])
     forecaster.runtime.warm_up()
-    for bundle in forecaster.bundles:
-        if open_bundle(bundle.path) != bundle:
-            sys.exit(f"{bundle.path} has changed since the service started")
-    _send(None)
-    for bodies in messages:
-        _send(Group(forecaster, bodies).results())
 
 
 def _messages() -> Iterator[Any]:

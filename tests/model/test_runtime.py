@@ -1,6 +1,6 @@
-import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime as ort
@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from model import runtime
-from model.bundle import bundled, open_bundle
+from model.bundle import bundled
 from model.errors import BundleError, DeviceError
 from model.features import encode
 from model.runtime import CPU, CUDA, Runtime, Session
@@ -125,9 +125,8 @@ def test_a_silent_fall_back_to_the_cpu_is_noticed(bundle, windows, expected, mon
     assert np.allclose(automatic.submit(windows[:1])[0].result(), expected[0], **TOLERANCE)
 
 
-def test_a_damaged_graph_is_named(bundle, tmp_path):
-    copy = open_bundle(shutil.copytree(bundle.path, tmp_path / "copy"))
-    graph = next(graph for graph in copy.manifest.graphs if graph.batch == 1)
-    (copy.path / graph.file).write_bytes(b"cut short")
+def test_a_graph_that_cannot_run_is_named(bundle):
+    graph = next(graph for graph in bundle.manifest.graphs if graph.batch == 1)
+    copy = replace(bundle, files={**bundle.files, graph.file: b"cut short"})
     with pytest.raises(BundleError, match=graph.file):
         Runtime([copy], "cpu", 1).warm_up()

@@ -49,7 +49,7 @@ def test_a_graph_that_differs_from_torch_is_refused_and_the_earlier_bundle_stays
     monkeypatch.setattr(exporting, "save", lambda _: other_weights)
     with pytest.raises(BundleError, match="differs from torch"):
         export(network(1), tmp_path / "own", "own", sizes=SMALLEST)
-    assert open_bundle(tmp_path / "own") == earlier
+    assert open_bundle(tmp_path / "own").files == earlier.files
     assert [path.name for path in tmp_path.iterdir()] == ["own"]
 
 

@@ -98,7 +98,7 @@ class _Batch:
             bodies: list[bytes] = []
             while self._waiting and len(bodies) < _GROUP and sum(map(len, bodies)) < _GROUP_BYTES:
                 bodies.append(bytes(self._waiting.popleft()))
-            results = await spare.answer(bodies) if spare else None
+            results = await spare.answer(bodies, self._service.forecaster.bundles) if spare else None
             if results is None:
                 async with self._service.turn():
                     group = Group(self._service.forecaster, bodies)

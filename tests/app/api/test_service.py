@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import shutil
 import signal
 import socket
 import subprocess
@@ -19,9 +18,11 @@ from numpy.testing import assert_allclose
 
 from app.api.limits import MAX_BATCHES, MAX_WAITING
 from app.api.main import create_app
-from model.bundle import MANIFEST, bundled
+from model.bundle import bundled
 from model.forecaster import Forecaster
 from model.series import HOUR
+from tests.bundles import variant
+from training.durable import write_folder
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -74,10 +75,9 @@ def test_a_bad_setting_is_named():
 
 def test_a_market_gets_the_model_in_its_folder_from_every_worker(start_server, body, tmp_path):
     hourly = next(bundle for bundle in bundled() if bundle.manifest.step == HOUR)
-    for folder, digest in (("DE-LU", "1111"), ("mine", "2222")):
-        shutil.copytree(hourly.path, tmp_path / folder)
-        manifest = hourly.manifest.model_copy(update={"name": "tuned", "digest": digest})
-        (tmp_path / folder / MANIFEST).write_text(manifest.model_dump_json())
+    own, mine = (variant(number, name="tuned") for number in (1, 2))
+    write_folder(tmp_path / "DE-LU", own.files)
+    write_folder(tmp_path / "mine", mine.files)
     quarters = {**body["prices"], "step": "PT15M", "values": body["prices"]["values"] * 4}
 
     with start_server("--models", tmp_path, SPOTCAST_WORKERS="2", SPOTCAST_MODELS="overruled") as server:
@@ -85,11 +85,11 @@ def test_a_market_gets_the_model_in_its_folder_from_every_worker(start_server, b
         def answer(**fields):
             return server.client.post("/forecast", json=body | fields, headers={"Connection": "close"}).json()
 
-        assert {answer()["model"] for _ in range(8)} == {"tuned@1111"}
+        assert {answer()["model"] for _ in range(8)} == {own.manifest.id}
         assert (
             answer(market="FR")["model"] == answer(model=hourly.manifest.name)["model"] == hourly.manifest.id
         )
-        assert answer(model="mine")["model"] == answer(model="tuned@2222")["model"] == "tuned@2222"
+        assert answer(model="mine")["model"] == answer(model=mine.manifest.id)["model"] == mine.manifest.id
         assert "several models" in answer(model="tuned")["detail"][0]["message"]
         assert answer(prices=quarters)["step"] == "PT15M"
         assert "step PT15M" in answer(prices=quarters, model="mine")["detail"][0]["message"]

@@ -1,0 +1,91 @@
+"""How often to retrain: DE-LU through 2025, each forecast from the model that the gate had let through.
+
+Run as `python -m benchmarks.cadence`, with SPOTCAST_DATA set. It prints a Markdown table.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import numpy as np
+import torch
+import typer
+
+from benchmarks.data import data_folder
+from model.bundle import Bundle, bundled
+from model.clock import midnights
+from model.forecaster import Forecaster
+from model.markets import PRESETS
+from model.series import DAY, Floats, Ints
+from model.table import Table
+from training.dataset import read_table
+from training.durable import write_folder
+from training.metrics import MEDIAN, diebold_mariano, errors, outcomes, weekly_naive
+from training.retrain import challenge
+from training.windows import Example, before, plain
+
+CADENCES = {"never": 366, "monthly": 30, "weekly": 7}  # days between retrains
+
+
+class KeptExamples:
+    """`plain`, with each day's features made once."""
+
+    def __init__(self) -> None:
+        self._days: dict[int, list[Example]] = {}
+
+    def __call__(self, table: Table, days: Ints) -> Sequence[Example]:
+        examples = []
+        for day in days.tolist():
+            found = self._days.get(day) or plain(table, np.array([day]))
+            if day + 2 * DAY <= table.end:  # nearer the end, a longer table may fill a gap
+                self._days[day] = found
+            examples += found
+        return examples
+
+
+def in_service(
+    table: Table, days: Ints, model: Bundle, every: int, examples: KeptExamples
+) -> tuple[Floats, int, int]:
+    """The days' forecasts, and how many candidates were made and promoted."""
+    forecasts, made, promoted = [], 0, 0
+    with TemporaryDirectory() as scratch:
+        for first, last in pairwise([*range(0, len(days), every), len(days)]):
+            if first:
+                verdict = challenge(before(table, int(days[first])), model, "DE-LU", examples=examples)
+                made += verdict.candidate is not None
+                if verdict.winner:
+                    model, promoted = replace(verdict.winner, path=Path(scratch, "DE-LU")), promoted + 1
+                    write_folder(model.path, model.files)
+            forecasts.append(Forecaster([model]).replay(table, days[first:last], 24))
+    return np.concatenate(forecasts), made, promoted
+
+
+def main(length: Annotated[int, typer.Option("--days", min=1, help="From 1 January.")] = 365) -> None:
+    torch.set_num_threads(1)
+    market = PRESETS["DE-LU"]
+    table = read_table([data_folder() / "hourly" / "DE-LU.parquet"], market, {"load", "wind", "solar"})
+    days = midnights(market.timezone, date(2025, 1, 1), date(2025, 12, 31))[:length]
+    base = Forecaster(bundled()).bundle_for(table.step)
+    # Only the graph that is scored, so that no promotion spends time on the others.
+    graphs = [graph for graph in base.manifest.graphs if (graph.horizon, graph.batch) == (24, 1)]
+    base = replace(base, manifest=base.manifest.model_copy(update={"graphs": graphs, "horizon": 24}))
+    outcome, naive, examples = outcomes(table, days, 24), weekly_naive(table, days, 24), KeptExamples()
+
+    print(f"From {base.manifest.id}, {len(days)} days\n")
+    print("| retrained | MAE | pinball | 80% band holds | promoted | p, against never |\n" + "|---" * 6 + "|")
+    medians = {}
+    for name, every in CADENCES.items():
+        forecast, made, promoted = in_service(table, days, base, every, examples)
+        found, medians[name] = errors(outcome, forecast, naive), forecast[..., MEDIAN]
+        p = diebold_mariano(outcome, medians[name], medians["never"])
+        cells = [name, f"{found.mae:.3f}", f"{found.pinball:.3f}", f"{found.coverage['80']:.0%}"]
+        cells += [f"{promoted} of {made}" if made else "", "" if p is None else f"{p:.3f}"]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,170 @@
+import asyncio
+import logging
+import shutil
+import threading
+import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import httpx
+import orjson
+import pytest
+
+from app.api import models
+from app.api.request import parse_request
+from app.api.response import to_json
+from app.api.service import Service, service_of
+from app.settings import Settings
+from model.bundle import FORMAT, MANIFEST, WEIGHTS
+from model.forecaster import Forecaster
+from tests.bundles import variant
+from training.durable import write_folder
+
+BUNDLED, ONE, TWO = map(variant, range(3))
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.fixture(params=[False, True], ids=["inline", "inference thread"])
+def worker(request, tmp_path, body, monkeypatch):
+    """A service with ONE for DE-LU, which looks at its folder only when told to."""
+    monkeypatch.setattr(models, "INTERVAL", 3600)
+    write_folder(tmp_path / "DE-LU", ONE.files)
+    service = Service(Forecaster([BUNDLED], gather=request.param), False, Settings(models=tmp_path))
+    with asyncio.Runner() as runner:
+
+        def look(times=1):
+            for _ in range(times):
+                runner.run(service._models.refresh())
+
+        def model(of=service):
+            return runner.run(of.forecast(lambda: parse_request(orjson.dumps(body)))).model
+
+        runner.run(service.start())
+        yield SimpleNamespace(
+            service=service, folder=tmp_path / "DE-LU", look=look, model=model, run=runner.run
+        )
+        runner.run(service.close())
+
+
+@pytest.mark.parametrize(("workers", "swaps"), [(2, 20), (1, 3)])  # one worker leaves a core for batches
+def test_swaps_under_load_fail_no_request_and_reach_every_worker(
+    start_server, tmp_path, body, workers, swaps
+):
+    versions = [variant(number) for number in range(1, swaps + 2)]
+    query = parse_request(orjson.dumps(body))
+    expected = {b.manifest.id: orjson.loads(to_json(Forecaster([b]).forecast(query))) for b in versions}
+    write_folder(tmp_path / "DE-LU", versions[0].files)
+    done, seen = threading.Event(), set()
+
+    def call(batch):
+        with httpx.Client(base_url=server.client.base_url, timeout=60, trust_env=False) as client:
+            while not done.wait(0.4 if batch else 0.05):
+                path, sent = ("/forecast/batch", {"requests": [body] * 32}) if batch else ("/forecast", body)
+                response = client.post(path, content=orjson.dumps(sent), headers={"Connection": "close"})
+                assert response.status_code == 200
+                answers = response.json()["results"] if batch else [response.json()]
+                (model,) = {answer["model"] for answer in answers}
+                assert all(answer["forecast"] == expected[model]["forecast"] for answer in answers)
+                seen.add(model)
+
+    with start_server("--models", tmp_path, "--workers", workers) as server, ThreadPoolExecutor() as pool:
+        callers = [pool.submit(call, batch) for batch in (False, False, workers == 1)]
+        try:
+            for version in versions:
+                write_folder(tmp_path / "DE-LU", version.files)
+                line = f"Now serving {version.manifest.id}"
+                wait_for(lambda line=line: server.log.read_text().count(line) == workers)
+                wait_for(lambda v=version: v.manifest.id in seen or any(c.done() for c in callers))
+        finally:
+            done.set()
+        for caller in callers:
+            caller.result()
+        assert versions[-1].manifest.id in server.client.get("/health").json()["models"]
+        assert "Refused" not in server.log.read_text()
+        assert "one core" not in server.log.read_text()
+
+
+def test_a_request_ends_on_its_bundle_which_is_then_freed(worker):
+    request = SimpleNamespace(scope={}, app=SimpleNamespace(state=worker))
+    assert worker.model(service_of(request)) == ONE.manifest.id
+    sessions = [weakref.ref(session) for session in worker.service.forecaster.runtime._sessions.values()]
+    write_folder(worker.folder, TWO.files)
+    worker.look(3)
+    assert (worker.model(service_of(request)), worker.model()) == (ONE.manifest.id, TWO.manifest.id)
+    assert all(session() for session in sessions)
+    del request
+    worker.look()
+    assert not any(session() for session in sessions)
+
+
+def test_forecasts_go_on_while_a_bundle_loads(worker, monkeypatch, body):
+    loading, answered, try_out = threading.Event(), threading.Event(), models._try_out
+
+    def slowly(*arguments):
+        loading.set()
+        assert answered.wait(20)
+        try_out(*arguments)
+
+    async def meanwhile():
+        refresh = asyncio.create_task(worker.service._models.refresh())
+        await asyncio.to_thread(loading.wait, 20)
+        forecast = await worker.service.forecast(lambda: parse_request(orjson.dumps(body)))
+        answered.set()
+        await refresh
+        return forecast.model
+
+    monkeypatch.setattr(models, "_try_out", slowly)
+    write_folder(worker.folder, TWO.files)
+    assert (worker.run(meanwhile()), worker.model()) == (ONE.manifest.id, TWO.manifest.id)
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({**ONE.files, WEIGHTS: TWO.files[WEIGHTS]}, "weights.safetensors is damaged"),
+        ({**TWO.files, WEIGHTS: TWO.files[WEIGHTS][:999]}, "half written"),
+        ({**TWO.files, MANIFEST: b""}, "manifest.json is damaged"),
+        (variant(2, format=FORMAT + 1).files, f"expected bundle format {FORMAT}, found {FORMAT + 1}"),
+        (variant(float("nan")).files, "trial forecast"),
+        (variant(2, horizon=48).files, "trial forecast of 48 steps"),
+    ],
+)
+def test_a_bad_bundle_is_refused_once_while_the_old_one_serves(worker, caplog, files, cause):
+    for name, contents in files.items():
+        (worker.folder / name).write_bytes(contents)
+    worker.look(4)
+    (line,) = [record.getMessage() for record in caplog.records if record.levelno >= logging.WARNING]
+    assert line.startswith(f"Refused the bundle DE-LU, and {ONE.manifest.id} keeps serving")
+    assert cause in line
+    assert worker.model() == ONE.manifest.id
+    write_folder(worker.folder, TWO.files)
+    worker.look()
+    assert worker.model() == TWO.manifest.id
+
+
+def test_a_slow_copy_is_awaited_without_complaint(worker, caplog):
+    shutil.rmtree(worker.folder)
+    worker.look()
+    worker.folder.mkdir()
+    for name, contents in TWO.files.items():
+        assert worker.model() == ONE.manifest.id
+        (worker.folder / name).write_bytes(contents)
+        worker.look()
+    assert worker.model() == TWO.manifest.id
+    assert "Refused" not in caplog.text
+
+
+def test_a_removed_bundle_leaves_service_but_a_lost_mount_changes_nothing(worker, caplog):
+    shutil.rmtree(worker.folder.parent)
+    worker.look(3)
+    assert (worker.model(), caplog.text.count("Cannot read")) == (ONE.manifest.id, 1)
+    worker.folder.parent.mkdir()
+    worker.look(2)
+    assert worker.model() == BUNDLED.manifest.id

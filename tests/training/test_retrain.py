@@ -1,0 +1,193 @@
+import json
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
+
+import numpy as np
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from app.cli import cli
+from app.output.tables import table_csv
+from model import bundle as bundles
+from model.bundle import Source, open_bundle
+from model.errors import InputError
+from model.forecaster import Forecaster
+from model.series import DAY, HOUR, QUARTER
+from model.simulator import simulate
+from tests.bundles import variant
+from tests.sources import Sources, midnight, price
+from training import retrain
+from training.archive import extend
+from training.durable import write_folder
+from training.metrics import MEDIAN, outcomes
+from training.retrain import GATE_DAYS, Drift, Score, challenge, unseen_days
+from training.windows import before, midnights
+
+MARKET = simulate(3, 70)
+DAYS = midnights(MARKET)[:-1]
+TABLE = before(MARKET, int(DAYS[-1]) + DAY)
+
+
+def fitted_until(time, market="DE-LU"):
+    start, until = (datetime.fromtimestamp(int(at), UTC) for at in (TABLE.start, time))
+    return Source(market=market, start=start, until=until)
+
+
+def stored(folder, **fields):
+    """Its weights are off, so that an update improves on it."""
+    write_folder(folder, variant(20, **fields).files)
+    return open_bundle(folder)
+
+
+@pytest.fixture
+def run(tmp_path):
+    def invoke(*arguments, env=None):
+        result = CliRunner().invoke(
+            cli, ["retrain", "--models", str(tmp_path), *map(str, arguments)], env=env
+        )
+        if result.exception:
+            raise result.exception
+        return json.loads(result.stdout) if "--json" in arguments else result.stdout
+
+    return invoke
+
+
+@pytest.fixture
+def prices(tmp_path):
+    def write(table=TABLE):
+        (tmp_path / "prices.csv").write_bytes(table_csv(table))
+        return tmp_path / "prices.csv"
+
+    return write
+
+
+def test_the_model_keeps_up_week_by_week_and_rolls_back(tmp_path, run, prices):
+    first = stored(tmp_path / "DE-LU", scores={"validation_mae": 0.5, "validation_coverage": 0.8})
+    last_week = prices(before(TABLE, int(DAYS[-7])))
+    assert "(dry run)" in run(last_week, "--market", "DE-LU", "--dry-run")
+    assert open_bundle(first.path).files == first.files
+
+    report = run(last_week, "--market", "DE-LU", "--json")
+    second = open_bundle(first.path).manifest
+    assert (report["promoted"], report["model"]) == (True, second.id)
+    assert (report["drift"]["recorded_mae"], report["drift"]["large"]) == (0.5, True)
+    assert second.trained_on == [fitted_until(DAYS[-7 - GATE_DAYS])]
+    assert "has been fitted on all but" in run(last_week, "--market", "DE-LU")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Score, "beats", lambda *_: True)
+        text = run(prices(), "--market", "DE-LU")
+    assert f"against {second.scores['gate_mae']:.4g} in its manifest" in text
+    assert open_bundle(first.path).manifest.trained_on == [fitted_until(DAYS[-GATE_DAYS])]
+    assert second.id in run("--rollback", "--market", "de-lu")
+    assert run("--rollback", "--name", "DE-LU", "--json") == {"model": first.manifest.id}
+
+
+def test_the_candidate_never_sees_the_days_that_it_is_scored_on(tmp_path, monkeypatch):
+    monkeypatch.setattr(Score, "beats", lambda *_: True)
+    incumbent, gate = stored(tmp_path / "own"), DAYS[-GATE_DAYS:]
+    later = TABLE.start + HOUR * np.arange(len(TABLE.prices)) >= gate[0]
+    other = replace(TABLE, prices=TABLE.prices + 50 * later, covariates=TABLE.covariates * (1 + later))
+    one, two = (challenge(table, incumbent, "own") for table in (TABLE, other))
+    assert one.winner.manifest.digest == two.winner.manifest.digest
+    assert one.days == gate.tolist()
+    for bundle, score in ((incumbent, one.incumbent), (one.winner, one.candidate)):
+        medians = Forecaster([bundle]).replay(TABLE, gate, 24)[..., MEDIAN]
+        assert score.mae == pytest.approx(abs(medians - outcomes(TABLE, gate, 24)).mean())
+
+
+def test_a_worse_candidate_is_not_promoted(tmp_path, run, prices, monkeypatch):
+    def spoil(network, *_):
+        with torch.no_grad():
+            network.skip.weight += 0.5
+
+    monkeypatch.setattr(retrain, "update", spoil)
+    incumbent = stored(tmp_path / "DE-LU")
+    report = run(prices(), "--market", "DE-LU", "--json")
+    assert not report["promoted"]
+    assert report["candidate"]["mae"] > report["incumbent"]["mae"]
+    assert open_bundle(incumbent.path).files == incumbent.files
+
+
+def test_a_tie_or_a_better_median_with_worse_bands_does_not_win():
+    standing = Score(10, 3, 0.8)
+    assert [Score(mae, pinball, 0.8).beats(standing) for mae, pinball in ((9, 3), (10, 3), (9, 4))] == [
+        1,
+        0,
+        0,
+    ]
+
+
+def test_drift_is_large_when_the_error_grows_or_the_bands_fail():
+    cases = [(12, 10, 0.75, 0.8), (16, 10, 0.8, 0.8), (10, 10, 0.6, 0.8), (99, None, 0.1, None)]
+    assert [Drift(*case).is_large for case in cases] == [False, True, True, False]
+
+
+def test_days_seen_in_any_market_or_mostly_unpriced_are_not_scored():
+    cut_short = before(TABLE, TABLE.end - 12 * HOUR)
+    assert unseen_days(cut_short, [fitted_until(DAYS[-10] + HOUR, "FR")]).tolist() == DAYS[-9:-1].tolist()
+
+
+def test_without_unseen_days_nothing_is_promoted_and_the_report_says_why(tmp_path, run, prices):
+    stored(tmp_path / "DE-LU", trained_on=[fitted_until(TABLE.end)])
+    assert "7 recent days that it was not fitted on, and found 0" in run(prices(), "--market", "DE-LU")
+
+
+def test_quarter_hours_are_not_learnt_from_hourly_prices():
+    table = simulate(1, 20, QUARTER)
+    days = midnights(table)
+    flat = (int(days[5]) - table.start) // QUARTER
+    table.prices[:flat] = table.prices[:flat:4].repeat(4)
+    assert retrain._with_own_step(table, days).tolist() == days[5:].tolist()
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (before(TABLE, int(DAYS[30])), ["--market", "DE-LU"], "28 days to learn from"),
+        (simulate(1, 5, QUARTER), ["--market", "DE-LU"], "forecasts at PT1H, but these prices need PT15M"),
+        (TABLE, ["--timezone", "UTC"], "--name"),
+        (TABLE, ["--market", "DE-LU", "--rollback"], "neither files"),
+        (None, [], "give files, or a live market"),
+    ],
+)
+def test_a_run_that_cannot_work_says_why(tmp_path, run, prices, table, options, message):
+    stored(tmp_path / "DE-LU")
+    with pytest.raises(InputError, match=message):
+        run(*([prices(table)] if table else []), *options)
+
+
+def test_a_live_market_starts_from_the_bundled_model_and_then_fetches_only_its_newest_days(
+    tmp_path, run, monkeypatch
+):
+    base = stored(tmp_path / ".bundled" / "hourly")
+    monkeypatch.setattr(bundles, "BUNDLED", base.path.parent)
+    today = datetime.now(UTC).date()
+    with Sources(tmp_path / ".cache") as sources:
+        arguments = ["--market", "DE-LU", "--hourly", "--json"]
+        assert run(*arguments, "--from", today - timedelta(50), env=sources.variables)["promoted"]
+        assert run(*arguments, env=sources.variables)["incumbent"]
+    first, second = (date.fromisoformat(asked["start"]) for asked in sources.asked("prices"))
+    assert second > today - timedelta(15)
+    with np.load(tmp_path / ".retrain" / "DE-LU" / "DE-LU-hourly.npz") as kept:
+        assert kept["rows"][0, 0] == pytest.approx(
+            np.mean([price(midnight(first) + 900 * n) for n in range(4)])
+        )
+    assert run("--market", "DE-LU", "--rollback", "--json")["model"] == base.manifest.id
+
+
+def test_a_kept_table_takes_new_values_and_keeps_what_the_source_has_lost(tmp_path):
+    path, old = tmp_path / "kept.npz", before(TABLE, TABLE.start + 40 * DAY)
+    extend(path, TABLE.market, lambda *_: old)
+    at = 30 * 24
+    new = replace(TABLE, start=TABLE.start + at * HOUR, prices=TABLE.prices[at:] + 1, names=("zinc",))
+    new = replace(new, covariates=np.ones((1, len(new.prices))))
+    new.prices[:24] = np.nan
+    table = extend(path, TABLE.market, lambda *_: new)
+    assert (table.prices == TABLE.prices + (np.arange(len(TABLE.prices)) >= at + 24)).all()
+    assert table.names == (*TABLE.names, "zinc")
+    np.testing.assert_array_equal(table.covariates[:-1, : 40 * 24], old.covariates)
+    path.write_bytes(path.read_bytes()[:-50])
+    with pytest.raises(InputError, match="delete it"):
+        extend(path, TABLE.market, lambda *_: new)

@@ -1,7 +1,7 @@
 """From a table and an origin to the window that the model reads, with an account of what is in it."""
 
 from dataclasses import dataclass, replace
-from math import ceil
+from math import ceil, isclose
 
 import numpy as np
 
@@ -9,9 +9,12 @@ from model.bundle import Manifest
 from model.clock import add_days, show
 from model.errors import InputError, Notice
 from model.limits import MIN_HISTORY, MIN_OVERLAP, RECENT
+from model.plausible import off_scale
 from model.query import Usage
 from model.series import DAY, HOUR, Floats, extent
-from model.table import Table, Window
+from model.table import Table, Window, fill_gaps
+
+_CONSTANT = 1e-7  # relative: a range this narrow is rounding, and the features would leave it out
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Plan:
     horizon: int  # of the graph
     wanted: slice  # of the graph's steps; those before it bridge to the origin
     unused: dict[str, str]  # why each of the other covariates is left out
+    unseen: int  # steps of the day that had no price all week
 
 
 def plan(
@@ -45,11 +49,12 @@ def plan(
         window = replace(
             window, names=tuple(window.names[row] for row in rows), covariates=window.covariates[rows]
         )
+    window, unseen = _fill_unseen(window)
     if unread := manifest.history - read:
         window = replace(
             window, prices=_pad(window.prices, unread), covariates=_pad(window.covariates, unread)
         )
-    return Plan(window, horizon, slice(bridge, bridge + steps), unused)
+    return Plan(window, horizon, slice(bridge, bridge + steps), unused, unseen)
 
 
 def check_reach(manifest: Manifest, timezone: str, known: int, origin: int, steps: int) -> None:
@@ -71,6 +76,12 @@ def account(table: Table, plan: Plan, step: int) -> tuple[dict[str, Usage], list
     rows = {"price": window.prices, **dict(zip(window.names, window.covariates, strict=True))}
     per_step = step // table.step
     inputs, notices = {}, []
+    if plan.unseen:
+        message = (
+            f"the same {plan.unseen * table.step / HOUR:g} hours of each day had no price all week; they are "
+            "filled by straight lines, so their forecast is a guess and its bands are too narrow"
+        )
+        notices.append(Notice("hours_never_priced", message))
     for name, given in zip(("price", *raw.names), (raw.prices, *raw.covariates), strict=True):
         if name not in rows:
             inputs[name] = Usage(0, 0, len(given) // per_step)
@@ -102,14 +113,28 @@ def _unusable(window: Window) -> dict[str, str]:
         shared = shared[:, ~unpriced[first:]]
     unused = {}
     for name, past, ahead in zip(window.names, shared, window.covariates[:, history:], strict=True):
-        present = past[~np.isnan(past)]
+        present, coming = past[~np.isnan(past)], ahead[~np.isnan(ahead)]
         if len(present) * window.step < MIN_OVERLAP:
             unused[name] = f"it shares less than {MIN_OVERLAP // HOUR} hours with the price history"
-        elif np.count_nonzero(np.isnan(ahead)) == len(ahead):
+        elif not len(coming):
             unused[name] = "it stops before the horizon; send its forecast too"
-        elif len(set(extent(present))) == 1:
+        elif isclose(*(span := extent(present)), rel_tol=_CONSTANT):
             unused[name] = "it is constant over the history, so its effect on the price is unknown"
+        elif cause := off_scale(name, span, coming, window.step):
+            unused[name] = cause
     return unused
+
+
+def _fill_unseen(window: Window) -> tuple[Window, int]:
+    """Nothing holds the daily shape at a time of day that is always masked, and it swings wildly there."""
+    per_day = DAY // window.step
+    week = np.isnan(window.prices[-(min(len(window.prices), RECENT // window.step) // per_day) * per_day :])
+    if not np.count_nonzero(week[-per_day:]):
+        return window, 0
+    unseen = week.reshape(-1, per_day).all(axis=0)
+    chosen = unseen[np.arange(-len(window.prices), 0) % per_day]
+    prices = np.where(chosen, fill_gaps(window.prices, per_day), window.prices)
+    return replace(window, prices=prices), int(np.count_nonzero(unseen))
 
 
 def _end_of_prices(table: Table, origin: int) -> int:

@@ -76,11 +76,11 @@ class Table:
     # Gaps are filled once for the whole table, so that a window is a view.
     @cached_property
     def _filled_prices(self) -> Floats:
-        return _fill(self.prices, SHORT_GAP // self.step)
+        return fill_gaps(self.prices, SHORT_GAP // self.step)
 
     @cached_property
     def _filled_covariates(self) -> Floats:
-        return _fill(self.covariates, SHORT_GAP // self.step)
+        return fill_gaps(self.covariates, SHORT_GAP // self.step)
 
     @cached_property
     def _day_ahead(self) -> list[int]:
@@ -103,7 +103,7 @@ class Table:
         cut[max(at - first, 0) :] = np.nan
 
 
-def _fill(values: Floats, longest: int) -> Floats:
+def fill_gaps(values: Floats, longest: int) -> Floats:
     """Draws a straight line over each gap of at most `longest` steps that has a value on both sides."""
     missing = np.isnan(values)
     if not np.count_nonzero(missing[..., :-1] > missing[..., 1:]):  # no value follows a missing one

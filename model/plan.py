@@ -131,7 +131,7 @@ def _fill_unseen(window: Window) -> tuple[Window, int]:
     week = np.isnan(window.prices[-(min(len(window.prices), RECENT // window.step) // per_day) * per_day :])
     if not np.count_nonzero(week[-per_day:]):
         return window, 0
-    unseen = week.reshape(-1, per_day).all(axis=0)
+    unseen = np.asarray(week.reshape(-1, per_day).all(axis=0))
     chosen = unseen[np.arange(-len(window.prices), 0) % per_day]
     prices = np.where(chosen, fill_gaps(window.prices, per_day), window.prices)
     return replace(window, prices=prices), int(np.count_nonzero(unseen))

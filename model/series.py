@@ -27,7 +27,7 @@ class Series:
 
 
 # Weather that is read at an instant, unless the source says otherwise.
-INSTANTS = frozenset({"temperature", "humidity", "wind_speed", "cloud_cover"})
+INSTANTS = frozenset({"temperature", "humidity", "wind_speed", "wind_speed_offshore", "cloud_cover"})
 # Forecast a week ahead. Every other covariate counts as published one day ahead.
 WEATHER = INSTANTS | {"radiation", "precipitation", "pressure", "dew_point", "wind_direction", "wind_gusts"}
 _KNOWN = WEATHER | {"price", "load", "wind", "solar", "generation", "renewables", "zonal_load"}

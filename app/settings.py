@@ -5,22 +5,25 @@ import sys
 from pathlib import Path
 from typing import Literal
 
-from pydantic import DirectoryPath, Field, HttpUrl, SecretStr, ValidationError
+from pydantic import DirectoryPath, Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from model.errors import InputError
 
 PREFIX = "SPOTCAST_"
+METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # the variable that prometheus-client reads when it is imported
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, hide_input_in_errors=True)
 
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=0, le=65535)
     workers: int = Field(default=1, ge=1)
     models: DirectoryPath | None = None
     device: Literal["auto", "cuda", "cpu"] = "auto"
+    api_key: SecretStr | None = None
+    log_level: Literal["info", "warning"] = "info"
 
     # Live markets. A URL that is not set is the public service's.
     energy_charts_url: HttpUrl | None = None
@@ -29,6 +32,19 @@ class Settings(BaseSettings):
     open_meteo_archive_url: HttpUrl | None = None
     open_meteo_key: SecretStr | None = None
     cache: Path | None = None
+
+    @field_validator("api_key")
+    @classmethod
+    def _usable_key(cls, given: SecretStr | None) -> SecretStr | None:
+        """An empty variable is usually a secret that failed to arrive, so it does not open the service."""
+        if given is None and f"{PREFIX}API_KEY" not in map(str.upper, os.environ):
+            return None
+        key = given.get_secret_value().strip() if given else ""  # a key from a file ends with a newline
+        if not key:
+            raise ValueError("it is set but empty; give a key, or unset it to serve without one")
+        if not (key.isascii() and key.isprintable()):
+            raise ValueError("a header can carry only ASCII letters, digits and punctuation")
+        return SecretStr(key)
 
 
 def cores() -> int:
@@ -44,5 +60,5 @@ def read_settings(**options: object) -> Settings:
         name = str(fault["loc"][0])
         variable = PREFIX + name.upper()
         if name not in options:  # a URL may hold a password, so it is not repeated
-            raise InputError(variable, fault["msg"]) from None
+            raise InputError(variable, fault["msg"].removeprefix("Value error, ")) from None
         raise InputError(f"--{name} ({variable})", f"{fault['msg']}; found {fault['input']}") from error

@@ -10,6 +10,7 @@ import numpy as np
 import orjson
 from fastapi import Response
 
+from app.api.monitoring.exchange import current
 from app.api.options import Output
 from app.api.response import rounded, to_fields
 from app.api.service import Service
@@ -39,10 +40,11 @@ async def answer(
         if target := output.unit or (output.consumer and output.consumer.energy):
             factor, unit = units.conversion(query.unit, target, output.consumer is not None)
         since = _since(query, output, now) if live or _reach_the_present(query, output, now) else None
-        layout = lay_out(service.forecaster, query, output.step_seconds, since, now if live else None)
+        layout = lay_out(service.forecaster, query, output.step_seconds, since, now)
     forecasts = [await _forecast(service, part) for part in layout.queries]
     schedule = replace(layout, notices=[*layout.notices, *warnings]).fill(forecasts)
     tariff = to_tariff(schedule, factor, unit, output.surcharge, output.tax, output.quantile or "0.5")
+    current.get().results = (tariff.forecast,)
 
     added: dict[str, list[object]] = {}
     if output.quantile:

@@ -6,6 +6,7 @@ from math import ceil
 import orjson
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -59,14 +60,23 @@ REFUSED = (Refusal, InputError, ValidationError)
 
 async def respond(_: Request, error: Exception) -> Response:
     refusal = Refusal.of(error)
-    headers = {"Retry-After": str(ceil(refusal.retry_after))} if refusal.status == 503 else None
-    return Response(refusal.to_json(), refusal.status, headers, "application/json")
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": str(ceil(refusal.retry_after))}}
+    return Response(refusal.to_json(), refusal.status, headers.get(refusal.status), "application/json")
+
+
+async def respond_unrouted(request: Request, error: Exception) -> Response:
+    """The router's own 404 and 405, in the same form as every other refusal."""
+    assert isinstance(error, HTTPException)
+    response = await respond(request, Refusal(error.status_code, "path", error.detail))
+    response.headers.update(error.headers or {})
+    return response
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, object]]:
     """A route's `responses`."""
     meanings = {
         404: "There is no live data for this market.",
+        408: "The body stopped arriving.",
         413: "The body is too large.",
         422: "The request cannot give a sound forecast.",
         503: "The service is busy, or a live market has no prices. Try again after `Retry-After` seconds.",

@@ -5,24 +5,26 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import orjson
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
 
 from app.api import errors
+from app.api.access import document_key
 from app.api.example import example
+from app.api.gate import Gate
+from app.api.monitoring.recorder import Recorder
 from app.api.openapi import body_schemas
 from app.api.request import parse_request
 from app.api.response import to_json
 from app.api.routes import batch, forecast, live, status, upload
 from app.api.service import Service
-from app.api.shortcut import Shortcut
 from app.settings import Settings, cores
 from app.web import routes as web
-from model.bundle import MANIFEST, Bundle, bundled, open_bundle
+from model.bundle import bundled
 from model.forecaster import Forecaster
 from model.runtime import CPU
 
@@ -37,14 +39,18 @@ def create_app(forecaster: Forecaster | None = None) -> FastAPI:
     forecaster = forecaster or load_forecaster(settings)
     spare_core = forecaster.runtime.provider == CPU and 2 * settings.workers <= cores()
     service = Service(forecaster, spare_core, settings)
+    recorder = Recorder()
+    key = settings.api_key.get_secret_value() if settings.api_key else None
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await service.start()
         models = ", ".join(bundle.manifest.id for bundle in forecaster.bundles)
         log.info("Serving %s on %s", models, forecaster.runtime.provider)
         gc.freeze()  # a full collection over everything imported would stall a request for tens of ms
         yield
         await service.close()
+        recorder.close()
 
     app = FastAPIOffline(
         title="spotcast",
@@ -55,10 +61,11 @@ def create_app(forecaster: Forecaster | None = None) -> FastAPI:
         # Highlighting a week of forecasts freezes the page.
         swagger_ui_parameters={"syntaxHighlight": False},
     )
-    app.state.service = service
+    app.state.service, app.state.recorder = service, recorder
     for router in _ROUTERS:
         app.include_router(router)
-    app.add_middleware(Shortcut)
+    app.add_middleware(Gate, recorder, key)
+    app.add_exception_handler(HTTPException, errors.respond_unrouted)
     for kind in errors.REFUSED:
         app.add_exception_handler(kind, errors.respond)
 
@@ -67,6 +74,8 @@ def create_app(forecaster: Forecaster | None = None) -> FastAPI:
     def openapi() -> dict[str, Any]:
         schema = routes_only()
         schema["components"]["schemas"] |= body_schemas()
+        if key:
+            document_key(schema)
         return schema
 
     app.openapi = openapi  # type: ignore[method-assign]
@@ -74,16 +83,7 @@ def create_app(forecaster: Forecaster | None = None) -> FastAPI:
 
 
 def load_forecaster(settings: Settings) -> Forecaster:
-    extra = _bundles_in(settings.models) if settings.models else []
-    forecaster = Forecaster([*bundled(), *extra], settings.device, threads=1)
+    forecaster = Forecaster(bundled(), settings.device, threads=1)
     forecaster.runtime.warm_up()
     to_json(forecaster.forecast(parse_request(orjson.dumps(example()))))
     return forecaster
-
-
-def _bundles_in(folder: Path) -> list[Bundle]:
-    """The bundles in its subfolders, or the folder itself if it is one."""
-    manifests = [*folder.resolve().glob(MANIFEST), *sorted(folder.glob(f"[!.]*/{MANIFEST}"))]
-    if not manifests:
-        log.warning("There is no bundle in %s; serving the bundled models alone", folder)
-    return [open_bundle(manifest.parent) for manifest in manifests]

@@ -34,8 +34,9 @@ class Upload(NamedTuple):
 
 async def read_apart(files: list[tuple[str, bytes]], options: dict[str, str | None]) -> Upload:
     pipe = asyncio.subprocess.PIPE
+    # The readers' warnings and tracebacks quote the files, which must stay out of the log.
     process = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", "-m", __name__, stdin=pipe, stdout=pipe
+        sys.executable, "-P", "-m", __name__, stdin=pipe, stdout=pipe, stderr=asyncio.subprocess.DEVNULL
     )
     try:
         async with asyncio.timeout(READ_TIMEOUT):

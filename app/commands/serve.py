@@ -1,7 +1,8 @@
 """`spotcast serve`."""
 
 import os
-import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -27,9 +28,11 @@ def serve(
     """Serve forecasts over HTTP. Each option is also a variable: SPOTCAST_PORT and so on."""
     use_one_blas_thread()
 
-    import uvicorn
-    from uvicorn.config import LOGGING_CONFIG
+    import logging.config
 
+    import uvicorn
+
+    from app.api.monitoring import logs
     from app.settings import PREFIX, cores, read_settings
 
     options = {"host": host, "port": port, "workers": workers, "models": models, "device": device}
@@ -37,23 +40,46 @@ def serve(
     # Workers are new processes, which read their settings from the environment.
     given = settings.model_dump(include=set(options), exclude_none=True)
     os.environ.update({PREFIX + name.upper(): str(value) for name, value in given.items()})
-    if settings.workers > 1:
-        from app.api.main import load_forecaster
+    logging.config.dictConfig(log_config := logs.config(settings.log_level))
 
-        # uvicorn's parent process exits with status 0 when its workers cannot start.
-        load_forecaster(settings).runtime.close()
-        if settings.workers > cores():
-            print(f"warning: {settings.workers} workers will compete for {cores()} cores", file=sys.stderr)
+    with _shared_metrics(settings.workers):
+        if settings.workers > 1:
+            from app.api.main import load_forecaster
 
-    loggers = {**LOGGING_CONFIG["loggers"], "spotcast": {"handlers": ["default"], "level": "INFO"}}
-    uvicorn.run(
-        "app.api.main:create_app",
-        factory=True,
-        host=settings.host,
-        port=settings.port,
-        workers=settings.workers,
-        log_config={**LOGGING_CONFIG, "loggers": loggers},
-        access_log=False,
-        ws="none",
-        timeout_graceful_shutdown=_GRACE,
-    )
+            # uvicorn's parent process exits with status 0 when its workers cannot start.
+            load_forecaster(settings).runtime.close()
+            if settings.workers > cores():
+                logs.log.warning("%s workers will compete for %s cores", settings.workers, cores())
+        if settings.api_key is None and not settings.host.startswith(("127.", "::1", "localhost")):
+            logs.log.warning("SPOTCAST_API_KEY is not set: whoever can reach the port can use the service")
+        uvicorn.run(
+            "app.api.main:create_app",
+            factory=True,
+            host=settings.host,
+            port=settings.port,
+            workers=settings.workers,
+            log_config=log_config,
+            access_log=False,
+            ws="none",
+            timeout_graceful_shutdown=_GRACE,
+        )
+
+
+@contextmanager
+def _shared_metrics(workers: int) -> Iterator[None]:
+    """Several workers keep their counts in a new folder, where those of one that has died stay."""
+    from tempfile import TemporaryDirectory
+
+    from app.settings import METRICS_FOLDER
+    from model.errors import SpotcastError
+
+    os.environ.pop(METRICS_FOLDER, None)  # another program's counts are not ours
+    if workers == 1:
+        yield
+        return
+    try:
+        folder = TemporaryDirectory(prefix="spotcast-metrics-", ignore_cleanup_errors=True)
+    except OSError:
+        raise SpotcastError("several workers need a writable /tmp, or TMPDIR, for their metrics") from None
+    with folder as os.environ[METRICS_FOLDER]:
+        yield

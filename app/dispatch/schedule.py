@@ -3,7 +3,6 @@
 Everything is laid on quarter-hours, which divide every step, and then averaged to the step asked for.
 """
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -63,7 +62,7 @@ class Layout:
 
 
 def lay_out(
-    forecaster: Forecaster, query: Query, step: int | None, since: int | None = None, now: int | None = None
+    forecaster: Forecaster, query: Query, step: int | None, since: int | None, now: int
 ) -> Layout:
     """`since` begins with the step that holds that time, rather than where the forecast does.
 
@@ -78,7 +77,6 @@ def lay_out(
     if prices.floor(origin, grid) != origin:
         given = show(query.market.timezone, origin)
         raise InputError("origin", f"{given} is not the start of a {format_step(grid)} step")
-    now = now or int(time.time())
     ahead = origin if since is None else max(origin, prices.floor(now, step))
     start = ahead if since is None else min(prices.floor(since, step), ahead)
     end = _end(query, ahead, step)

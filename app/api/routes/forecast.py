@@ -3,9 +3,11 @@
 from fastapi import APIRouter, Request, Response
 
 from app.api.answer import answer
+from app.api.consumers import CSV, ConsumerResponse
 from app.api.errors import documented
 from app.api.example import example
 from app.api.limits import MAX_BODY
+from app.api.monitoring.exchange import current
 from app.api.openapi import json_body, query_parameters
 from app.api.options import Output
 from app.api.request import ForecastRequest, parse_request
@@ -20,8 +22,8 @@ router = APIRouter(tags=["forecast"])
 @router.post(
     PATH,
     summary="Forecast one market's prices",
-    response_model=ForecastResponse,
-    responses=documented(413, 422, 503),
+    response_model=ForecastResponse | ConsumerResponse,
+    responses=CSV | documented(408, 413, 422, 503),
     openapi_extra=json_body(ForecastRequest, example()) | query_parameters(Output),
 )
 async def forecast(request: Request) -> Response:
@@ -32,4 +34,5 @@ async def forecast(request: Request) -> Response:
             output = Output.read(request.query_params.multi_items())
             return await answer(service, lambda: parse_request(body), output)
         result = await service.forecast(lambda: parse_request(body))
+    current.get().results = (result,)
     return Response(to_json(result), media_type="application/json")

@@ -8,7 +8,9 @@ from fastapi import APIRouter, Path, Request, Response
 from pydantic import BaseModel, Field
 
 from app.api.answer import answer
+from app.api.consumers import CSV, ConsumerResponse
 from app.api.errors import Refusal, documented
+from app.api.monitoring.exchange import current
 from app.api.openapi import query_parameters
 from app.api.options import LiveOptions
 from app.api.response import ForecastResponse, Step
@@ -43,8 +45,8 @@ class LiveResponse(ForecastResponse):
 @router.get(
     "/forecast/{market}",
     summary="Forecast a European zone from public data",
-    response_model=LiveResponse,
-    responses=documented(404, 422, 503),
+    response_model=LiveResponse | ConsumerResponse,
+    responses=CSV | documented(404, 422, 503),
     openapi_extra=query_parameters(LiveOptions),
 )
 async def forecast_live(
@@ -60,12 +62,16 @@ async def take_snapshot(service: Service, market: str) -> "Snapshot":
         zone = find_zone(market)
     except InputError as error:
         raise Refusal(404, error.field, error.cause) from None
+    exchange = current.get()
+    exchange.market = zone.name
     with service.live_callers.slot():
         try:
-            return await service.live.snapshot(zone)
+            snapshot = await service.live.snapshot(zone)
         except SpotcastError as error:
             retry_after = getattr(error, "retry_after", 60)
             raise Refusal(503, "prices", f"none for {zone.name}: {error}", retry_after=retry_after) from None
+    exchange.sources = snapshot.sources
+    return snapshot
 
 
 async def answer_snapshot(service: Service, snapshot: "Snapshot", options: LiveOptions) -> Response:

@@ -1,10 +1,13 @@
-"""GET /health, /models and /markets."""
+"""GET /health, /metrics, /models and /markets."""
 
 from typing import Literal
 
 from fastapi import APIRouter, Request
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
 
+from app.api.monitoring.recorder import Recorder
 from app.api.service import service_of
 from model.bundle import Bundle, Source
 from model.duration import format_step
@@ -49,6 +52,14 @@ async def health(request: Request) -> Health:
         models=[bundle.manifest.id for bundle in forecaster.bundles],
         provider=forecaster.runtime.provider,
     )
+
+
+@router.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse)
+async def metrics(request: Request) -> PlainTextResponse:
+    recorder: Recorder = request.app.state.recorder
+    recorder.flush()
+    text = recorder.metrics.render(service_of(request).forecaster)
+    return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @router.get("/models", summary="The models that are loaded")

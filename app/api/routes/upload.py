@@ -8,6 +8,7 @@ from pydantic import Field
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from app.api.answer import answer
+from app.api.consumers import CSV, ConsumerResponse
 from app.api.errors import documented
 from app.api.limits import MAX_BODY, MAX_UPLOAD_FILES
 from app.api.openapi import query_parameters
@@ -40,8 +41,8 @@ class FileResponse(ForecastResponse):
 @router.post(
     "/forecast/file",
     summary="Forecast from files as their publishers deliver them",
-    response_model=FileResponse,
-    responses=documented(413, 422, 503),
+    response_model=FileResponse | ConsumerResponse,
+    responses=CSV | documented(408, 413, 422, 503),
     openapi_extra={**query_parameters(FileOptions), "requestBody": {"required": True, "content": _BODY}},
 )
 async def forecast_file(request: Request) -> Response:

@@ -1,0 +1,119 @@
+"""Prometheus metrics. Every label value comes from the code or from a bundle, never from a caller."""
+
+import os
+from collections import Counter as Tally
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import product
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.metrics import disable_created_metrics
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from app.api.monitoring.exchange import Exchange
+from app.settings import METRICS_FOLDER
+from model.duration import format_step
+from model.forecaster import Forecaster
+from model.series import WEATHER, canonical
+
+_SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+_INPUTS = WEATHER | {"price", "load", "wind", "solar"}
+_STATES = ("used", "filled", "masked")
+_CAUSES = {401: "unauthorized", 500: "internal", 503: "unavailable"}
+
+disable_created_metrics()  # type: ignore[no-untyped-call]  # several workers could not give them
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(name, meaning, labels, "spotcast", registry=registry)
+
+        self._requests = counter("requests", "Requests answered.", "method", "route", "status")
+        self._errors = counter("errors", "Failed requests, and failed results of batches.", "cause")
+        self._forecasts = counter("forecasts", "Forecasts given.", "model")
+        self._warnings = counter("warnings", "Warnings given with forecasts.", "code")
+        self._steps = counter("input_steps", "Steps of input that forecasts read.", "input", "state")
+        self.dropped = counter("log_lines_dropped", "Log lines that could not be written.")
+        self._latency = cache(
+            Histogram(
+                "spotcast_request_duration_seconds",
+                "From a request's headers to the end of its answer.",
+                ["route"],
+                buckets=_SECONDS,
+                registry=registry,
+            ).labels
+        )
+        self._age = Gauge(
+            "spotcast_source_age_seconds",
+            "Age of the downloads behind the latest answer for a live market.",
+            ["market", "data"],
+            registry=registry,
+            multiprocess_mode="mostrecent",
+        )
+        # `increase` misses the first count of a series that did not exist before it.
+        for cause in (*_CAUSES.values(), "refused", "batch_result"):
+            self._errors.labels(cause)
+        for labels in product(["price"], _STATES):
+            self._steps.labels(*labels)
+        for code in ("stale_prices", "stale_data", "no_weather"):
+            self._warnings.labels(code)
+
+    def count(self, exchanges: Iterable[Exchange]) -> None:
+        """Sums first, since each change of a metric takes a lock and, with several workers, a write."""
+        tally: Tally[tuple[Counter, *tuple[object, ...]]] = Tally()
+        steps: dict[str, list[int]] = {}
+        for one in exchanges:
+            self._latency(one.route).observe(one.seconds)
+            tally[self._requests, one.method, one.route, one.status] += 1
+            if one.status >= 400:
+                tally[self._errors, _CAUSES.get(one.status, "refused")] += 1
+            for source in one.sources:
+                self._age.labels(one.market, source.data).set(source.age_seconds)
+            for result in one.results:
+                tally[
+                    (self._forecasts, result.model) if result.model else (self._errors, "batch_result")
+                ] += 1
+                for warning in result.warnings:
+                    tally[self._warnings, warning.code] += 1
+                for name, usage in result.inputs.items():
+                    sums = steps.setdefault(name, [0, 0, 0])
+                    sums[0] += usage.used
+                    sums[1] += usage.filled
+                    sums[2] += usage.masked
+        for name, sums in steps.items():
+            known = canonical(name)
+            for state, amount in zip(_STATES, sums, strict=True):
+                tally[self._steps, known if known in _INPUTS else "other", state] += amount
+        for (counter, *labels), amount in tally.items():
+            counter.labels(*labels).inc(amount)
+
+    def render(self, forecaster: Forecaster) -> bytes:
+        """The sums over every worker that there has been, and the models that this one holds now."""
+        counts: CollectorRegistry | MultiProcessCollector = self._registry
+        if METRICS_FOLDER in os.environ:
+            counts = MultiProcessCollector(None)  # type: ignore[no-untyped-call]
+        return generate_latest(_Scrape([*counts.collect(), _models(forecaster)]))
+
+
+class _Scrape:
+    def __init__(self, metrics: Sequence[Metric]) -> None:
+        self._metrics = metrics
+
+    def collect(self) -> Iterator[Metric]:
+        return iter(self._metrics)
+
+
+def _models(forecaster: Forecaster) -> Metric:
+    labels = ["model", "folder", "step", "provider"]
+    family = GaugeMetricFamily("spotcast_model_info", "The models in service.", labels=labels)
+    provider = forecaster.runtime.provider
+    for values in dict.fromkeys(
+        (bundle.manifest.id, bundle.path.name, format_step(bundle.manifest.step), provider)
+        for bundle in forecaster.bundles
+    ):
+        family.add_metric(values, 1)
+    return family

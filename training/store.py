@@ -44,6 +44,8 @@ class Store:
         except OSError as error:
             raise BundleError(f"cannot write {self.work}: {error.strerror}") from error
         try:
+            if located(self.path) != self.path:  # a kill came between two renames
+                located(self.path).rename(self.path)
             yield
         finally:
             lock.release()

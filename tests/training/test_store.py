@@ -101,6 +101,8 @@ def test_a_kill_at_any_point_loses_nothing(tmp_path, monkeypatch, exchange, acti
         assert bundle_folders(store.path.parent) == [store.path]
         assert store.path.is_dir() or not exchange or sys.platform != "linux"
         outcomes.add(done := store.current().files == goal.files)
+        with store.locked():
+            assert store.path.is_dir()
         if not done:
             assert store.current().files == TWO.files
             act()

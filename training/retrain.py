@@ -121,7 +121,7 @@ def unseen_days(table: Table, trained_on: Sequence[Source]) -> Ints:
     for source in trained_on:
         seen = days[(days < source.until.timestamp()) & (days + DAY > source.start.timestamp())]
         days = days[days > seen[-1]] if len(seen) else days
-    return days
+    return np.asarray(days)
 
 
 def _too_few(table: Table, manifest: Manifest, found: int) -> str:

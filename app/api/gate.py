@@ -4,6 +4,7 @@ import logging
 import re
 import time
 import traceback
+from collections.abc import Awaitable
 from http import HTTPMethod
 from random import getrandbits
 
@@ -38,14 +39,14 @@ class Gate:
         method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
         exchange = Exchange(self._id(headers.get(_ID_HEADER)), method if method in _METHODS else "other")
 
-        async def reply(message: Message) -> None:
+        def reply(message: Message) -> Awaitable[None]:
             nonlocal started
             if not started:
                 started, exchange.status = True, message["status"]
                 message["headers"] = [*message["headers"], (_ID_HEADER, exchange.id)]
             elif path == "/forecast/batch" and exchange.status == 200:
                 exchange.results = batch_results(message["body"])
-            await send(message)
+            return send(message)
 
         token = current.set(exchange)
         try:

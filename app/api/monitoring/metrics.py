@@ -38,6 +38,7 @@ class Metrics:
         self._warnings = counter("warnings", "Warnings given with forecasts.", "code")
         self._steps = counter("input_steps", "Steps of input that forecasts read.", "input", "state")
         self.dropped = counter("log_lines_dropped", "Log lines that could not be written.")
+        self._child = cache(Counter.labels)
         self._latency = cache(
             Histogram(
                 "spotcast_request_duration_seconds",
@@ -89,7 +90,7 @@ class Metrics:
             for state, amount in zip(_STATES, sums, strict=True):
                 tally[self._steps, known if known in _INPUTS else "other", state] += amount
         for (counter, *labels), amount in tally.items():
-            counter.labels(*labels).inc(amount)
+            self._child(counter, *labels).inc(amount)
 
     def render(self, forecaster: Forecaster) -> bytes:
         """The sums over every worker that there has been, and the models that this one holds now."""

@@ -6,7 +6,7 @@ from app.api.monitoring import logs
 from app.api.monitoring.exchange import Exchange
 from app.api.monitoring.metrics import Metrics
 
-_DELAY = 0.1  # seconds
+_DELAY = 0.5  # seconds
 
 
 class Recorder:

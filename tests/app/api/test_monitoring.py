@@ -90,12 +90,14 @@ def test_counts_cover_every_worker_and_outlive_a_killed_one(start_server, body, 
             for paused in workers():  # the other one has to answer
                 paused.suspend()
                 try:
+                    until(lambda paused=paused: paused.status() == psutil.STATUS_STOPPED)
                     assert server.client.post("/forecast", json=body, headers=FRESH).is_success
                     total += 1
                     assert scrape(server)("forecasts_total") == total
                 finally:
                     paused.resume()
 
+        scrape(server)  # closes the connection that the wait for start-up left open
         ask_each(0)
         (killed := workers()[0]).kill()
         until(lambda: not psutil.pid_exists(killed.pid))

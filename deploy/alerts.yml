@@ -1,0 +1,15 @@
+groups:
+  - name: spotcast
+    rules:
+      - alert: SpotcastFails
+        expr: increase(spotcast_errors_total{cause="internal"}[10m]) > 0
+      - alert: SpotcastUnavailable
+        expr: increase(spotcast_errors_total{cause="unavailable"}[5m]) > 0
+        for: 10m
+      - alert: SpotcastStaleInputs
+        expr: increase(spotcast_warnings_total{code=~"stale_prices|stale_data|no_weather"}[90m]) > 0
+        for: 2h
+      - alert: SpotcastGapsInPrices
+        expr: >
+          sum(rate(spotcast_input_steps_total{input="price",state!="used"}[2h]))
+          / sum(rate(spotcast_input_steps_total{input="price"}[2h])) > 0.05

@@ -1,0 +1,31 @@
+# Two replicas behind nginx:  SPOTCAST_API_KEY=... docker compose -f deploy/compose.yml up
+x-confined: &confined
+  restart: unless-stopped
+  stop_grace_period: 35s # the service gives requests in flight 30 s
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+services:
+  spotcast:
+    <<: *confined
+    build: { context: .., target: cpu }
+    deploy: { replicas: 2 }
+    environment:
+      SPOTCAST_API_KEY: ${SPOTCAST_API_KEY:?set it to a long random key}
+      # The replicas share one cache of live data, and so one allowance of calls to the sources.
+      SPOTCAST_CACHE: /home/spotcast/cache
+    volumes: ["home:/home/spotcast"]
+
+  proxy:
+    <<: *confined
+    image: docker.io/library/nginx:1.28-alpine
+    user: nginx
+    depends_on:
+      spotcast: { condition: service_healthy }
+    ports: ["127.0.0.1:8000:8080"]
+    volumes: ["./nginx.conf:/etc/nginx/nginx.conf:ro"]
+
+volumes:
+  home:

@@ -12,7 +12,10 @@ services:
   spotcast:
     <<: *service
     build: { context: ., target: cpu }
-    environment: &models { SPOTCAST_MODELS: /home/spotcast }
+    environment: &serving
+      SPOTCAST_MODELS: /home/spotcast
+      SPOTCAST_API_KEY: # passed on where it is set
+      SPOTCAST_OPEN_METEO_KEY:
     ports: ["127.0.0.1:8000:8000"]
 
   # docker compose --profile gpu up spotcast-gpu
@@ -20,7 +23,7 @@ services:
     <<: *service
     profiles: [gpu]
     build: { context: ., target: cuda }
-    environment: *models
+    environment: *serving
     ports: ["127.0.0.1:8001:8000"]
     deploy:
       resources:
@@ -36,9 +39,9 @@ services:
     init: true
     volumes: ["models:/home/spotcast"]
     environment:
-      <<: *models
+      SPOTCAST_MODELS: /home/spotcast
       SPOTCAST_MARKET: ${SPOTCAST_MARKET:-DE-LU}
-      SPOTCAST_OPEN_METEO_KEY: ${SPOTCAST_OPEN_METEO_KEY:-}
+      SPOTCAST_OPEN_METEO_KEY:
     entrypoint: [sh, -c]
     command:
       - while :; do if spotcast retrain --market "$$SPOTCAST_MARKET"; then sleep 7d; else sleep 1h; fi; done

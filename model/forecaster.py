@@ -11,7 +11,7 @@ import numpy as np
 
 from model.align import Prices, read_covariates, read_prices, tabulate
 from model.bundle import Bundle
-from model.clock import add_days, check_range, show
+from model.clock import add_days, check_range, end_of_day, show
 from model.duration import format_step, parse_duration
 from model.errors import InputError, Notice, quote
 from model.features import QUANTILES, Features, encode
@@ -193,8 +193,13 @@ def _length(query: Query, origin: int, step: int, limit: int) -> int:
     else:
         duration = parse_duration(query.horizon, "horizon")
         length = duration.seconds
-        if duration.days:
-            length += int(add_days(query.market.timezone, np.array([origin]), duration.days)[0]) - origin
+        timezone, days = query.market.timezone, min(duration.days, 1000)
+        if (
+            days and end_of_day(timezone, origin - 1) == origin
+        ):  # where midnight is skipped, a day starts at 1
+            length += end_of_day(timezone, origin + days * DAY - DAY // 2) - origin
+        elif days:
+            length += int(add_days(timezone, np.array([origin]), days)[0]) - origin
         if length % step:
             raise InputError("horizon", f"{query.horizon} is not a whole number of {format_step(step)} steps")
     if not 0 < length <= limit:

@@ -25,11 +25,10 @@ from training.train import source_of
 from training.windows import Variety, before
 
 HOURLY = Plan(steps=24_000, rate=2.5e-3, uses=6, memory=200_000, checks=12, patience=5)
-QUARTER_HOURLY = Plan(steps=3_000, rate=6e-4, uses=6)
-CHECKPOINTS = Path("runs")
+QUARTER_HOURLY = Plan(steps=1_500, rate=3e-4, uses=6)
 
 
-def hourly(data: Path) -> None:
+def hourly(data: Path, checkpoint: Path) -> None:
     """Trained on the years up to 2024. Stops on other markets: the benchmark's, before its test years."""
     tables = [_until(table, date(2025, 1, 1)) for table in _tables(data / "hourly")]
     variety = Variety()
@@ -44,11 +43,11 @@ def hourly(data: Path) -> None:
         table = before(table, int(test_days[0]))
         validation += windows.plain(table, windows.midnights(table)[84::4])
     network = networks.build(networks.DEFAULT, {})
-    fitted = fit(network, source, HOURLY, validation, CHECKPOINTS / "hourly.safetensors")
+    fitted = fit(network, source, HOURLY, validation, checkpoint)
     export(network, BUNDLED / "hourly", "spotcast-hourly-1", list(map(source_of, tables)), fitted.scores)
 
 
-def quarter_hourly(data: Path) -> None:
+def quarter_hourly(data: Path, checkpoint: Path) -> None:
     """The hourly model, taught quarter-hours on the days up to November 2025. CN is left for evaluation."""
     base = open_bundle(BUNDLED / "hourly")
     hours = networks.load(base)
@@ -65,12 +64,12 @@ def quarter_hourly(data: Path) -> None:
     first = int(midnights("Europe/Berlin", date(2025, 10, 1), date(2025, 10, 1))[0])
     variety = Variety(coarse=0.15)
     source = corpus.mixture(
-        (0.17, corpus.real(europe, variety, since=first)),
-        (0.05, corpus.real(europe, variety)),
-        (0.08, corpus.real([tasmania], variety)),
-        (0.7, corpus.simulated(QUARTER, variety)),
+        (0.15, corpus.real(europe, variety, since=first)),
+        (0.25, corpus.real(europe, variety)),
+        (0.15, corpus.real([tasmania], variety)),
+        (0.45, corpus.simulated(QUARTER, variety)),
     )
-    fit(network, source, QUARTER_HOURLY, (), CHECKPOINTS / "quarter-hourly.safetensors")
+    fit(network, source, QUARTER_HOURLY, (), checkpoint)
     sources = [*base.manifest.trained_on, *map(source_of, [*europe, tasmania])]
     export(network, BUNDLED / "quarter-hourly", "spotcast-quarter-hourly-1", sources)
 
@@ -85,7 +84,9 @@ def _until(table: Table, day: date) -> Table:
 
 def main(data: Path, model: Literal["hourly", "quarter-hourly"]) -> None:
     torch.manual_seed(0)
-    (hourly if model == "hourly" else quarter_hourly)(data)
+    checkpoint = Path("runs", f"{model}.safetensors")
+    (hourly if model == "hourly" else quarter_hourly)(data, checkpoint)
+    checkpoint.unlink()
 
 
 if __name__ == "__main__":

@@ -82,12 +82,13 @@ def draw(table: Table, midnight: int, variety: Variety, rng: Generator) -> Examp
 
 def midnights(table: Table) -> Ints:
     """The local midnights with enough history before them and prices after."""
-    priced = (
-        table.start + table.step * np.flatnonzero(np.isfinite(table.prices))[MIN_DAYS * DAY // table.step :]
-    )
+    priced = np.flatnonzero(np.isfinite(table.prices))[MIN_DAYS * DAY // table.step :]
     if not len(priced):
         return priced
-    return priced[(priced + utc_offsets(table.market.timezone, priced)) % DAY < table.step]
+    times = table.start + table.step * np.arange(priced[0], priced[-1] + 1)
+    starts = times[(times + utc_offsets(table.market.timezone, times)) % DAY < table.step]
+    following = table.start + table.step * priced[priced.searchsorted((starts - table.start) // table.step)]
+    return starts[following < starts + DAY]
 
 
 def before(table: Table, end: int) -> Table:

@@ -74,8 +74,7 @@ def train(
     base = None if from_scratch else Forecaster([open_bundle(model)] if model else bundled()).bundle_for(step)
     settings = Options(arch, loss, seed, steps, experiment, window)
     manifest = run(table if end is None else before(table, end), base, out, settings).manifest
-    typer.echo(
-        f"Wrote {manifest.id} to {out}, trained until {manifest.trained_on[-1].until:%Y-%m-%d %H:%M} UTC"
-    )
+    typer.echo(f"Wrote {manifest.id} to {out}")
+    typer.echo(f"fitted on your prices until {manifest.trained_on[-1].until:%Y-%m-%d %H:%M} UTC")
     for name, value in manifest.scores.items():
         typer.echo(f"{name}: {value:.4g}")

@@ -61,9 +61,7 @@ class Layout:
         )
 
 
-def lay_out(
-    forecaster: Forecaster, query: Query, step: int | None, since: int | None, now: int
-) -> Layout:
+def lay_out(forecaster: Forecaster, query: Query, step: int | None, since: int | None, now: int) -> Layout:
     """`since` begins with the step that holds that time, rather than where the forecast does.
 
     The horizon is counted from the end of the prices; with `since`, from `now` if they have ended by then.

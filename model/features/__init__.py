@@ -13,7 +13,7 @@ from model.features.curve import fit_curve
 from model.features.days import fill
 from model.features.outlook import fit_outlook
 from model.features.quarters import quarter_inputs
-from model.features.scale import Scale
+from model.features.scale import Scale, tame
 from model.features.tokens import error_unit, history_inputs, horizon_inputs
 from model.series import HOUR, Floats
 from model.table import Window
@@ -43,8 +43,10 @@ def encode(window: Window) -> Features:
     hourly = steps[..., 0] if per_hour == 1 else _hour_means(steps)
 
     scale = Scale.of(hourly.ravel())
+    if not scale.spread:  # every hour is alike, but its quarters may differ
+        scale = Scale.of(steps.ravel())
     known = (~np.isnan(hourly)).astype(np.float32)
-    prices = fill(scale.apply(hourly), known)
+    prices = tame(fill(scale.apply(hourly), known))
     dates = calendar(window.market, window.origin, past, ahead)
     raw = window.covariates[:, (total - past) * per_day :].reshape(-1, past + ahead, 24, per_hour)
     covariates = standardise(window.names, raw, past, dates.regressors)

@@ -7,6 +7,7 @@ import numpy as np
 from model.series import Floats
 
 KNEE = 2.0  # spreads from the centre at which the scale turns from linear to logarithmic
+_FAR = 3.0  # in scaled prices: about 4.5 times as far from the centre
 LIMIT = 20.0  # of scaled prices: some 20,000 spreads
 
 
@@ -22,6 +23,8 @@ class Scale:
         week = np.sort(prices[-168:])
         centre = float(week[len(week) // 2])
         distance = abs(prices - centre)
+        if distance.max() > 100 * _mean(distance):  # a few prices so far out that they rule even the mean
+            distance = np.minimum(distance, 100 * np.quantile(distance, 0.98) or np.inf)
         month = distance[-672:]
         capped = np.minimum(month, 6 * _mean(month))
         spread = 0.6 * _mean(capped[-168:]) + 0.39 * _mean(capped) + 0.01 * _mean(distance)
@@ -34,6 +37,19 @@ class Scale:
     def invert(self, scaled: Floats) -> Floats:
         bounded = scaled.astype(np.float64).clip(-LIMIT, LIMIT)
         return np.asarray(self.centre + self.spread * KNEE * np.sinh(bounded / KNEE))
+
+
+def tame(scaled: Floats) -> Floats:
+    """Scaled prices, (days, 24), with one or two hours that lie far outside all others drawn in.
+
+    The regressions are linear, and would carry such a spike over the whole next day. A third hour like it
+    is believed.
+    """
+    ordered = np.sort(scaled, axis=None)
+    low, high = ordered[2], ordered[-3]
+    if ordered[0] > low - _FAR and ordered[-1] < high + _FAR:
+        return scaled
+    return np.where((scaled <= low - _FAR) | (scaled >= high + _FAR), scaled.clip(low, high), scaled)
 
 
 def _mean(values: Floats) -> float:

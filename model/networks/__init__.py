@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from safetensors.torch import load_file
+import safetensors.torch
 
 from model.bundle import WEIGHTS, Bundle
 from model.errors import BundleError
@@ -21,5 +21,5 @@ def build(architecture: str, settings: Mapping[str, Any]) -> Network:
 
 def load(bundle: Bundle) -> Network:
     network = build(bundle.manifest.architecture, bundle.manifest.network)
-    network.load_state_dict(load_file(bundle.path / WEIGHTS))
+    network.load_state_dict(safetensors.torch.load(bundle.read(WEIGHTS)))
     return network

@@ -96,3 +96,22 @@ def test_a_sawtooth_within_the_hour_is_expected_again():
     horizon = features.inputs["horizon"]
     quarters = features.decode(horizon[:, :1] + horizon[:, 1:2] * features.inputs["quarters"][:, :4])
     np.testing.assert_allclose((quarters - quarters.mean(1, keepdims=True)).mean(0), tooth, atol=1.2)
+
+
+@pytest.mark.parametrize(("hour", "times"), [(-1, 100), (-1, -100), (-2, 100), (-30, 1e5)])
+def test_a_lone_spike_keeps_the_next_day_within_the_prices_seen_otherwise(hour, times):
+    window = replace(MARKET.window(ORIGIN, 2016, 24), names=(), covariates=np.zeros((0, 2040)))
+    prices = window.prices.copy()
+    prices[hour] = times * prices.mean()
+    features = encode(replace(window, prices=prices))
+    assert features.scale.spread < 3 * encode(window).scale.spread
+    forecast = features.decode(features.inputs["horizon"][:, 0])
+    assert window.prices.min() < forecast[3:].min() < forecast[3:].max() < window.prices.max()
+
+
+def test_quarters_may_differ_though_every_hour_is_alike():
+    prices = np.tile([10.0, 20.0, 30.0, 40.0], 2016)
+    features = encode(Window(PRESETS["FR"], ORIGIN, QUARTER, prices, (), np.zeros((0, 8160))))
+    horizon = features.inputs["horizon"]
+    quarters = features.decode(horizon[:, :1] + horizon[:, 1:2] * features.inputs["quarters"][:, :4])
+    np.testing.assert_allclose(quarters.mean(0), [10, 20, 30, 40], atol=3)

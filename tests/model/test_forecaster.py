@@ -118,6 +118,15 @@ def test_horizons_follow_the_local_clock(forecaster, end, step, horizon, steps):
     assert len(forecaster.forecast(query(at(end), step, horizon=horizon)).values) == steps
 
 
+@pytest.mark.parametrize(
+    ("end", "steps"),
+    [("2024-09-08T01:00-03:00", 23), ("2024-09-07T00:00-04:00", 24), ("2024-04-06T00:00-03:00", 25)],
+)
+def test_a_day_is_whole_where_the_clock_changes_at_midnight(forecaster, end, steps):
+    chile = replace(query(at(end), horizon="P1D"), market=replace(DE, timezone="America/Santiago"))
+    assert len(forecaster.forecast(chile).values) == steps
+
+
 def test_the_smallest_graph_that_fits_is_used(forecaster):
     sizes = sorted({graph.horizon for graph in forecaster.bundle_for(HOUR).manifest.graphs})
     assert [forecaster.prepare(query(horizon=size)).plan.horizon for size in sizes] == sizes

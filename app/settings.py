@@ -33,6 +33,14 @@ class Settings(BaseSettings):
     open_meteo_key: SecretStr | None = None
     cache: Path | None = None
 
+    @field_validator("models")
+    @classmethod
+    def _readable(cls, folder: Path | None) -> Path | None:
+        """Otherwise every market would get the bundled model, and no caller would be told."""
+        if folder and not os.access(folder, os.R_OK | os.X_OK):
+            raise ValueError("this user may not read the folder")
+        return folder
+
     @field_validator("api_key")
     @classmethod
     def _usable_key(cls, given: SecretStr | None) -> SecretStr | None:
@@ -59,6 +67,7 @@ def read_settings(**options: object) -> Settings:
         fault = error.errors()[0]
         name = str(fault["loc"][0])
         variable = PREFIX + name.upper()
+        cause = fault["msg"].removeprefix("Value error, ")
         if name not in options:  # a URL may hold a password, so it is not repeated
-            raise InputError(variable, fault["msg"].removeprefix("Value error, ")) from None
-        raise InputError(f"--{name} ({variable})", f"{fault['msg']}; found {fault['input']}") from error
+            raise InputError(variable, cause) from None
+        raise InputError(f"--{name} ({variable})", f"{cause}; found {fault['input']}") from error

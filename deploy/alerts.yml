@@ -6,6 +6,9 @@ groups:
       - alert: SpotcastUnavailable
         expr: increase(spotcast_errors_total{cause="unavailable"}[5m]) > 0
         for: 10m
+      - alert: SpotcastModelRefused
+        expr: spotcast_model_refused > 0
+        for: 5m
       - alert: SpotcastStaleInputs
         expr: increase(spotcast_warnings_total{code=~"stale_prices|stale_data|no_weather"}[90m]) > 0
         for: 2h

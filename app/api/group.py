@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 
 from app.api.errors import REFUSED, Refusal
+from app.api.fallback import prepare
 from app.api.request import parse_request
 from app.api.response import to_json
 from model.forecaster import Forecaster, Job
 
 
 class Group:
-    def __init__(self, forecaster: Forecaster, bodies: Sequence[bytes]) -> None:
+    def __init__(self, forecaster: Forecaster, bodies: Sequence[bytes], refused: frozenset[str]) -> None:
         self._forecaster = forecaster
         self._results = [b""] * len(bodies)
         self._jobs: dict[int, Job] = {}
         for place, body in enumerate(bodies):
             try:
-                self._jobs[place] = forecaster.prepare(parse_request(body))
+                self._jobs[place] = prepare(forecaster, parse_request(body), refused)
             except REFUSED as error:
                 self._fail(place, error)
         self.pending = forecaster.submit([(job.bundle, job.plan) for job in self._jobs.values()])

@@ -22,18 +22,21 @@ from model.simulator import simulate
 INTERVAL = 0.5  # seconds between looks; change notifications do not cross network or container mounts
 
 Stamp = frozenset[tuple[str, int, int, int]]  # each file's name, inode, size and time of change
+Use = Callable[[Sequence[Bundle], frozenset[str]], None]  # the bundles, and the refused folders' names
 
 log = logging.getLogger("spotcast")
 
 
 class ModelFolder:
-    def __init__(self, path: Path, forecaster: Forecaster, use: Callable[[Sequence[Bundle]], None]) -> None:
-        """`use` is given the forecaster's present bundles and then the folder's, whenever those change."""
+    def __init__(self, path: Path, forecaster: Forecaster, use: Use) -> None:
+        """`use` is called on each change. The forecaster's present bundles come before the folder's."""
         self._path, self._forecaster, self._use = path.absolute(), forecaster, use
         self._bundled = forecaster.bundles
         self._serving: dict[Path, Bundle] = {}
         self._judged: dict[Path, Stamp | None] = {}
         self._seen: dict[Path, Stamp | None] = {}
+        self._refusals: set[Path] = set()
+        self._refused: frozenset[str] = frozenset()  # as last given to `use`
         self._fault = ""
         self._closing = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
@@ -59,14 +62,15 @@ class ModelFolder:
                 log.error("Cannot read %s (%s); the loaded models keep serving", self._path, error)
             self._fault = repr(error)
             return
-        if found != self._serving:
+        refused = frozenset(path.name for path in self._refusals)
+        if found != self._serving or refused != self._refused:
             for path in sorted(found.keys() | self._serving.keys()):
                 if path not in found:
                     log.info("No longer serving %s: its folder has gone", path.name)
                 elif found[path] is not self._serving.get(path):
                     log.info("Now serving %s as %s", found[path].manifest.id, path.name)
-            self._serving = found
-            self._use([*self._bundled, *(found[path] for path in sorted(found))])
+            self._serving, self._refused = found, refused
+            self._use([*self._bundled, *(found[path] for path in sorted(found))], refused)
 
     async def _follow(self) -> None:
         while True:
@@ -82,17 +86,24 @@ class ModelFolder:
         for path in self._judged.keys() - self._seen.keys() - earlier.keys():
             del self._judged[path]
             found.pop(path, None)
+            self._refusals.discard(path)
         for path, stamp in self._seen.items():
             if path in self._judged and self._judged[path] == stamp:
                 continue
             try:
                 found[path] = self._load(path)
+                self._refusals.discard(path)
             except Exception as error:  # whatever is wrong with one bundle, the others go on
                 if patient and (earlier.get(path, ()) != stamp or _stamp(path) != stamp):
                     continue
-                instead = found[path].manifest.id if path in found else "the bundled model"
+                self._refusals.add(path)
+                instead = (
+                    f"{found[path].manifest.id} keeps serving"
+                    if path in found
+                    else "the bundled model serves in its place"
+                )
                 cause = " ".join(str(error).split())[:400]
-                log.error("Refused the bundle %s, and %s keeps serving: %s", path.name, instead, cause)
+                log.error("Refused the bundle %s, and %s: %s", path.name, instead, cause)
             self._judged[path] = stamp
         return found
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from fastapi import Request
 
 from app.api.errors import Refusal
+from app.api.fallback import prepare
 from app.api.limits import (
     BODY_TIMEOUT,
     MAX_BATCHES,
@@ -57,6 +58,7 @@ class Budget:
 class Service:
     def __init__(self, forecaster: Forecaster, spare_core: bool, settings: Settings) -> None:
         self.forecaster = forecaster
+        self.refused: frozenset[str] = frozenset()  # folders of models that could not be loaded
         self.spare = SpareCore(forecaster.bundles) if spare_core else None
         self._singles = Budget(MAX_WAITING, "forecasts")
         self.batches = Budget(MAX_BATCHES, "batches")
@@ -80,8 +82,9 @@ class Service:
         pinned.forecaster = copy(self.forecaster)
         return pinned
 
-    def _use(self, bundles: Sequence[Bundle]) -> None:
+    def _use(self, bundles: Sequence[Bundle], refused: frozenset[str]) -> None:
         self.forecaster.use(bundles)
+        self.refused = refused
         if self.spare:
             self.spare.use(self.forecaster.bundles)
 
@@ -111,7 +114,7 @@ class Service:
         """Queues one forecast. `read` runs in its turn, so a request that is refused costs no parsing."""
         with self._singles.slot():
             async with self.turn():
-                job = self.forecaster.prepare(read())
+                job = prepare(self.forecaster, read(), self.refused)
                 (pending,) = self.forecaster.submit([(job.bundle, job.plan)])
             await computed([pending])
         return self.forecaster.finish(job, pending)

@@ -42,11 +42,13 @@ class SpareCore:
             self._input.write(_framed(tuple(bundles)))
             self._next_reply()
 
-    async def answer(self, bodies: list[bytes], bundles: Sequence[Bundle]) -> list[bytes] | None:
+    async def answer(
+        self, bodies: list[bytes], bundles: Sequence[Bundle], refused: frozenset[str] = frozenset()
+    ) -> list[bytes] | None:
         """None if the process has failed, or has moved on from `bundles`; the worker then does the work."""
         if self._input is None or self._input.is_closing() or bundles != self._bundles:
             return None
-        self._input.write(_framed(bodies))
+        self._input.write(_framed({"bodies": bodies, "refused": refused}))
         results: list[bytes] | None = await self._next_reply()
         return results
 
@@ -106,7 +108,7 @@ def _serve() -> None:
             forecaster.runtime.free_unused()
             _send(None)
         else:
-            _send(Group(forecaster, message).results())
+            _send(Group(forecaster, **message).results())
 
 
 def _use(forecaster: Forecaster, bundles: Sequence[Bundle]) -> None:

@@ -60,7 +60,7 @@ class Metrics:
             self._errors.labels(cause)
         for labels in product(["price"], _STATES):
             self._steps.labels(*labels)
-        for code in ("stale_prices", "stale_data", "no_weather"):
+        for code in ("stale_prices", "stale_data", "no_weather", "model_refused"):
             self._warnings.labels(code)
 
     def count(self, exchanges: Iterable[Exchange]) -> None:
@@ -92,12 +92,12 @@ class Metrics:
         for (counter, *labels), amount in tally.items():
             self._child(counter, *labels).inc(amount)
 
-    def render(self, forecaster: Forecaster) -> bytes:
+    def render(self, forecaster: Forecaster, refused: frozenset[str]) -> bytes:
         """The sums over every worker that there has been, and the models that this one holds now."""
         counts: CollectorRegistry | MultiProcessCollector = self._registry
         if METRICS_FOLDER in os.environ:
             counts = MultiProcessCollector(None)  # type: ignore[no-untyped-call]
-        return generate_latest(_Scrape([*counts.collect(), _models(forecaster)]))
+        return generate_latest(_Scrape([*counts.collect(), _models(forecaster), _refused(refused)]))
 
 
 class _Scrape:
@@ -117,4 +117,13 @@ def _models(forecaster: Forecaster) -> Metric:
         for bundle in forecaster.bundles
     ):
         family.add_metric(values, 1)
+    return family
+
+
+def _refused(folders: frozenset[str]) -> Metric:
+    family = GaugeMetricFamily(
+        "spotcast_model_refused", "Bundles that could not be loaded.", labels=["folder"]
+    )
+    for folder in sorted(folders):
+        family.add_metric([folder], 1)
     return family

@@ -93,15 +93,16 @@ class _Batch:
         return self._results
 
     async def _work(self, spare: SpareCore | None) -> None:
+        forecaster, refused = self._service.forecaster, self._service.refused
         while not await self._request.is_disconnected() and self._waiting:
             first = len(self._results) - len(self._waiting)
             bodies: list[bytes] = []
             while self._waiting and len(bodies) < _GROUP and sum(map(len, bodies)) < _GROUP_BYTES:
                 bodies.append(bytes(self._waiting.popleft()))
-            results = await spare.answer(bodies, self._service.forecaster.bundles) if spare else None
+            results = await spare.answer(bodies, forecaster.bundles, refused) if spare else None
             if results is None:
                 async with self._service.turn():
-                    group = Group(self._service.forecaster, bodies)
+                    group = Group(forecaster, bodies, refused)
                 await computed(group.pending)
                 results = group.results()
                 for _ in range(_LOOP_PASSES):

@@ -21,6 +21,7 @@ class Health(BaseModel):
     status: Literal["ready"] = Field(description="The service listens only once its models are warmed up.")
     model: str = Field(description="The model that hourly prices get by default.")
     models: list[str] = Field(description="Every model that is loaded.")
+    refused: list[str] = Field(description="Folders of models that could not be loaded; see the log.")
     provider: str = Field(description="The ONNX Runtime provider that is really in use.")
 
 
@@ -45,11 +46,13 @@ class MarketInfo(BaseModel):
 
 @router.get("/health", summary="Whether the service is ready")
 async def health(request: Request) -> Health:
-    forecaster = service_of(request).forecaster
+    service = service_of(request)
+    forecaster = service.forecaster
     return Health(
         status="ready",
         model=forecaster.bundle_for(HOUR).manifest.id,
         models=[bundle.manifest.id for bundle in forecaster.bundles],
+        refused=sorted(service.refused),
         provider=forecaster.runtime.provider,
     )
 
@@ -58,7 +61,8 @@ async def health(request: Request) -> Health:
 async def metrics(request: Request) -> PlainTextResponse:
     recorder: Recorder = request.app.state.recorder
     recorder.flush()
-    text = recorder.metrics.render(service_of(request).forecaster)
+    service = service_of(request)
+    text = recorder.metrics.render(service.forecaster, service.refused)
     return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

@@ -15,8 +15,9 @@ from app.api import models
 from app.api.request import parse_request
 from app.api.response import to_json
 from app.api.service import Service, service_of
-from app.settings import Settings
+from app.settings import Settings, read_settings
 from model.bundle import FORMAT, MANIFEST, WEIGHTS
+from model.errors import InputError
 from model.forecaster import Forecaster
 from tests.bundles import variant
 from training.durable import write_folder
@@ -43,12 +44,17 @@ def worker(request, tmp_path, body, monkeypatch):
             for _ in range(times):
                 runner.run(service._models.refresh())
 
-        def model(of=service):
-            return runner.run(of.forecast(lambda: parse_request(orjson.dumps(body)))).model
+        def forecast(of=service):
+            return runner.run(of.forecast(lambda: parse_request(orjson.dumps(body))))
 
         runner.run(service.start())
         yield SimpleNamespace(
-            service=service, folder=tmp_path / "DE-LU", look=look, model=model, run=runner.run
+            service=service,
+            folder=tmp_path / "DE-LU",
+            look=look,
+            model=lambda of=service: forecast(of).model,
+            warnings=lambda: [warning.code for warning in forecast().warnings],
+            run=runner.run,
         )
         runner.run(service.close())
 
@@ -168,3 +174,55 @@ def test_a_removed_bundle_leaves_service_but_a_lost_mount_changes_nothing(worker
     worker.folder.parent.mkdir()
     worker.look(2)
     assert worker.model() == BUNDLED.manifest.id
+
+
+def test_a_refusal_stands_until_the_bundle_is_mended_or_removed(worker):
+    for end in (lambda: write_folder(worker.folder, TWO.files), lambda: shutil.rmtree(worker.folder)):
+        (worker.folder / MANIFEST).write_bytes(b"")
+        worker.look(2)
+        assert worker.service.refused == {"DE-LU"}
+        assert "model_refused" not in worker.warnings()  # its own earlier model still answers
+        end()
+        worker.look(2)
+        assert not worker.service.refused
+
+
+def test_a_bundle_that_is_damaged_at_start_up_shows_on_every_route_until_a_swap(start_server, tmp_path, body):
+    write_folder(tmp_path / "de-lu", {**ONE.files, WEIGHTS: b""})
+    gauge = 'spotcast_model_refused{folder="de-lu"} 1.0'
+    with start_server("--models", tmp_path) as server:
+        get, post = server.client.get, server.client.post
+
+        def answers():
+            return [
+                post("/forecast", json=body).json(),
+                post("/forecast?tax=0.19", json=body).json(),
+                get("/page/example?horizon=P1D").json()["answer"],
+                *post("/forecast/batch", json={"requests": [body] * 32}).json()["results"],
+            ]
+
+        def warned(answer):
+            return "model_refused" in [warning["code"] for warning in answer["warnings"]]
+
+        assert all(map(warned, [*answers(), get("/forecast/DE-LU").json()]))
+        assert "model_refused" in post("/forecast?format=csv", json=body).headers["Spotcast-Warnings"]
+        assert not warned(post("/forecast", json=body | {"market": "FR"}).json())
+        assert not warned(post("/forecast", json=body | {"model": "hourly"}).json())
+        assert post("/forecast", json=body | {"model": "de-lu"}).status_code == 422
+        assert get("/health").json()["refused"] == ["de-lu"]
+        assert gauge in get("/metrics").text
+
+        write_folder(tmp_path / "de-lu", ONE.files)
+        wait_for(lambda: not get("/health").json()["refused"])
+        after = answers()
+        assert {(answer["model"], warned(answer)) for answer in after} == {(ONE.manifest.id, False)}
+        metrics = get("/metrics").text
+        assert gauge not in metrics
+        assert f'spotcast_forecasts_total{{model="{ONE.manifest.id}"}} {len(after)}.0' in metrics
+        assert f'spotcast_model_info{{folder="de-lu",model="{ONE.manifest.id}"' in metrics
+
+
+def test_a_folder_that_may_not_be_read_stops_the_start(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.access", lambda *_: False)  # root may read anything
+    with pytest.raises(InputError, match="may not read the folder"):
+        read_settings(models=tmp_path)

@@ -52,3 +52,15 @@ def test_a_second_process_that_has_failed_leaves_the_work_to_the_worker(body, ca
 
     assert asyncio.run(answer()) is None
     assert "one core" in caplog.text
+
+
+def test_the_second_process_also_warns_of_a_refused_model(body):
+    async def run():
+        bundles = [variant(0)]
+        spare = SpareCore(bundles)
+        await spare.start()
+        (result,) = await spare.answer([orjson.dumps(body)], bundles, frozenset({"DE-LU"}))
+        await spare.close()
+        return orjson.loads(result)
+
+    assert asyncio.run(run())["warnings"][0]["code"] == "model_refused"

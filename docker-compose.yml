@@ -5,17 +5,28 @@ x-service: &service
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  # At the user's home, so that a new volume takes that folder's owner and the user can write to it.
-  volumes: ["models:/home/spotcast:ro"]
+  # A new volume takes the owner and mode of the image's folder, and the user can write to these two.
+  volumes: ["models:/home/spotcast:ro", "cache:/var/tmp"]
+
+# A name without a value is passed on where it is set.
+x-shared: &shared
+  SPOTCAST_MODELS: /home/spotcast
+  SPOTCAST_CACHE: /var/tmp/spotcast # one allowance of calls to the sources, which outlasts a restart
+  SPOTCAST_ENERGY_CHARTS_URL:
+  SPOTCAST_ENERGY_CHARTS_PER_MINUTE:
+  SPOTCAST_OPEN_METEO_URL:
+  SPOTCAST_OPEN_METEO_ARCHIVE_URL:
+  SPOTCAST_OPEN_METEO_KEY:
 
 services:
   spotcast:
     <<: *service
     build: { context: ., target: cpu }
     environment: &serving
-      SPOTCAST_MODELS: /home/spotcast
-      SPOTCAST_API_KEY: # passed on where it is set
-      SPOTCAST_OPEN_METEO_KEY:
+      <<: *shared
+      SPOTCAST_API_KEY:
+      SPOTCAST_WORKERS:
+      SPOTCAST_LOG_LEVEL:
     ports: ["127.0.0.1:8000:8000"]
 
   # docker compose --profile gpu up spotcast-gpu
@@ -37,14 +48,14 @@ services:
     profiles: [retrain]
     build: { context: ., target: train }
     init: true
-    volumes: ["models:/home/spotcast"]
+    volumes: ["models:/home/spotcast", "cache:/var/tmp"]
     environment:
-      SPOTCAST_MODELS: /home/spotcast
+      <<: *shared
       SPOTCAST_MARKET: ${SPOTCAST_MARKET:-DE-LU}
-      SPOTCAST_OPEN_METEO_KEY:
     entrypoint: [sh, -c]
     command:
       - while :; do if spotcast retrain --market "$$SPOTCAST_MARKET"; then sleep 7d; else sleep 1h; fi; done
 
 volumes:
   models:
+  cache:

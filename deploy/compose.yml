@@ -16,6 +16,14 @@ services:
       SPOTCAST_API_KEY: ${SPOTCAST_API_KEY:?set it to a long random key}
       # The replicas share one cache of live data, and so one allowance of calls to the sources.
       SPOTCAST_CACHE: /home/spotcast/cache
+      # These are passed on where they are set.
+      SPOTCAST_WORKERS:
+      SPOTCAST_LOG_LEVEL:
+      SPOTCAST_ENERGY_CHARTS_URL:
+      SPOTCAST_ENERGY_CHARTS_PER_MINUTE:
+      SPOTCAST_OPEN_METEO_URL:
+      SPOTCAST_OPEN_METEO_ARCHIVE_URL:
+      SPOTCAST_OPEN_METEO_KEY:
     volumes: ["home:/home/spotcast"]
 
   proxy:

@@ -17,6 +17,8 @@ spec:
           ports: [{ name: http, containerPort: 8000 }]
           env:
             - { name: SPOTCAST_API_KEY, valueFrom: { secretKeyRef: { name: spotcast, key: api-key } } }
+            - name: SPOTCAST_OPEN_METEO_KEY
+              valueFrom: { secretKeyRef: { name: spotcast, key: open-meteo-key, optional: true } }
             - { name: SPOTCAST_CACHE, value: /tmp/cache }
           resources: { requests: { cpu: "1", memory: 512Mi }, limits: { memory: 2Gi } }
           startupProbe: { httpGet: { path: /health, port: http }, periodSeconds: 2, failureThreshold: 60 }

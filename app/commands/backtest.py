@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 _DATE = ["%Y-%m-%d"]
 
 
+@options.with_reader
 def backtest(
+    reader: options.Reader,
     files: options.Files,
     first: Annotated[
         datetime,
@@ -40,13 +42,6 @@ def backtest(
         Path | None,
         typer.Option("--report", metavar="FILE.html", dir_okay=False, help="Also write a page with plots."),
     ] = None,
-    market: options.MarketOption = None,
-    timezone: options.TimezoneOption = None,
-    country: options.CountryOption = None,
-    covariates: options.CovariatesOption = None,
-    price_column: options.PriceOption = None,
-    date_order: options.DateOrderOption = None,
-    stamps: options.StampsOption = None,
 ) -> None:
     """Replay past days from each local midnight and score the forecasts."""
     use_one_blas_thread()
@@ -60,16 +55,7 @@ def backtest(
     # `--report prices.csv`, with the page's name forgotten, must not overwrite the prices.
     if page and page.suffix.lower() not in (".html", ".htm"):
         raise InputError("--report", f"expected a name that ends in .html, found {page}")
-    reading = options.read(
-        files,
-        market=market,
-        timezone=timezone,
-        country=country,
-        covariates=covariates,
-        price_column=price_column,
-        date_order=date_order,
-        stamps=stamps,
-    )
+    reading = reader.read(files)
     forecaster = Forecaster([open_bundle(model)] if model else bundled())
     settings = Settings(first.date(), last.date() if last else None, horizon, history)
     result = run(forecaster, reading.market, reading.prices, reading.covariates, settings)

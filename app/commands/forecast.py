@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 _SUFFIXES = [".csv", ".json", ".png", ".svg", ".pdf"]
 
 
+@options.with_reader
 def forecast(
+    reader: options.Reader,
     files: options.Files,
     horizon: Annotated[str, typer.Option(help="Steps, or a duration such as P1D or PT36H.")] = "24",
     origin: Annotated[
@@ -29,13 +31,6 @@ def forecast(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help=f"Also save it: {', '.join(_SUFFIXES)}.")
     ] = None,
-    market: options.MarketOption = None,
-    timezone: options.TimezoneOption = None,
-    country: options.CountryOption = None,
-    covariates: options.CovariatesOption = None,
-    price_column: options.PriceOption = None,
-    date_order: options.DateOrderOption = None,
-    stamps: options.StampsOption = None,
 ) -> None:
     """Forecast from files, with no server."""
     from app.api.times import parse_time
@@ -46,16 +41,7 @@ def forecast(
 
     if out:
         check_target(out, files, _SUFFIXES)
-    reading = options.read(
-        files,
-        market=market,
-        timezone=timezone,
-        country=country,
-        covariates=covariates,
-        price_column=price_column,
-        date_order=date_order,
-        stamps=stamps,
-    )
+    reading = reader.read(files)
     start = None if origin is None else parse_time(origin, reading.market.timezone, "--origin")
     query = Query(reading.market, reading.prices, reading.covariates, horizon, start, unit=reading.unit)
     result = Forecaster([open_bundle(model)] if model else bundled()).forecast(query)

@@ -1,8 +1,11 @@
 """The options of every command that reads files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Concatenate
 
 import typer
 
@@ -74,11 +77,36 @@ ModelOption = Annotated[
 ]
 
 
-def read(paths: Sequence[Path], *, for_forecast: bool = True, **options: str | None) -> "Reading":
-    """Reads the files and says on standard error what was understood."""
-    from app.files import read_files
+@dataclass(frozen=True)
+class Reader:
+    """How to read files, as the user typed it."""
 
-    reading = read_files(paths, for_forecast=for_forecast, **options)
-    for note in reading.notes:
-        typer.echo(note, err=True)
-    return reading
+    market: MarketOption = None
+    timezone: TimezoneOption = None
+    country: CountryOption = None
+    covariates: CovariatesOption = None
+    price_column: PriceOption = None
+    date_order: DateOrderOption = None
+    stamps: StampsOption = None
+
+    def read(self, paths: Sequence[Path], *, for_forecast: bool = True) -> "Reading":
+        """Reads the files and says on standard error what was understood."""
+        from app.files import read_files
+
+        reading = read_files(paths, for_forecast=for_forecast, **asdict(self))
+        for note in reading.notes:
+            typer.echo(note, err=True)
+        return reading
+
+
+def with_reader(command: Callable[Concatenate[Reader, ...], None]) -> Callable[..., None]:
+    """Shows typer the fields of `Reader` in place of the command's first parameter."""
+    _, *own = signature(command).parameters.values()
+    shared = signature(Reader).parameters
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        command(Reader(**{name: given.pop(name) for name in shared}), **given)
+
+    run.__signature__ = Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    return run

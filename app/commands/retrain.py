@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from training.store import Store
 
 
+@options.with_reader
 def retrain(
+    reader: options.Reader,
     files: Annotated[
         list[Path] | None,
         typer.Argument(
@@ -45,13 +47,6 @@ def retrain(
     half_life: Annotated[int, typer.Option(min=1, help="Days in which a day's weight halves.")] = 90,
     seed: Annotated[int, typer.Option(min=0, max=2**31, help="The same seed gives the same model.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
-    market: options.MarketOption = None,
-    timezone: options.TimezoneOption = None,
-    country: options.CountryOption = None,
-    covariates: options.CovariatesOption = None,
-    price_column: options.PriceOption = None,
-    date_order: options.DateOrderOption = None,
-    stamps: options.StampsOption = None,
 ) -> None:
     """Update a market's model on the newest data, and promote it only if it is better."""
     use_one_blas_thread()
@@ -61,6 +56,7 @@ def retrain(
     from model.series import HOUR
     from training.store import Store
 
+    market = reader.market
     name = name or (find_market(market, None, None).name if market else None)
     if rollback:
         if files or dry_run or not name:
@@ -69,19 +65,17 @@ def retrain(
     if not all(map(find_spec, ("torch", "onnxscript", "safetensors"))):
         raise SpotcastError("retraining needs the train extra: in spotcast's folder, pip install '.[train]'")
 
-    of_files = {"timezone": timezone, "country": country, "covariates": covariates, "stamps": stamps}
-    of_files |= {"price_column": price_column, "date_order": date_order}
     table = None
     if files:
         if since:
             raise InputError("--from", "is for a live market; files are read whole")
-        reading = options.read(files, market=market, for_forecast=True, **of_files)
+        reading = reader.read(files)
         step = HOUR if hourly else read_prices(reading.market, reading.prices).model_step
         table = align(reading.market, reading.prices, reading.covariates, step)
         name = name or reading.market.name
     elif not market:
         raise InputError("FILE", "give files, or a live market such as --market DE-LU")
-    elif given := [option for option, value in of_files.items() if value]:
+    elif given := [option for option, value in asdict(reader).items() if value and option != "market"]:
         raise InputError("--" + given[0].replace("_", "-"), "is for files, and none was given")
     if not name:
         raise InputError("--name", "give the model's folder a name, or give --market")

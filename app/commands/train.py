@@ -11,7 +11,9 @@ from app.commands import options
 from app.commands.threads import use_one_blas_thread
 
 
+@options.with_reader
 def train(
+    reader: options.Reader,
     files: options.Files,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the bundle; also its name.")],
     until: Annotated[
@@ -33,13 +35,6 @@ def train(
         int | None, typer.Option(min=64, max=672, help="Hours of history that attention reaches each way.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31, help="The same seed gives the same model.")] = 0,
-    market: options.MarketOption = None,
-    timezone: options.TimezoneOption = None,
-    country: options.CountryOption = None,
-    covariates: options.CovariatesOption = None,
-    price_column: options.PriceOption = None,
-    date_order: options.DateOrderOption = None,
-    stamps: options.StampsOption = None,
 ) -> None:
     """Fine-tune the bundled model on your data, or train anew. An interrupted run resumes."""
     use_one_blas_thread()  # torch follows: a second thread gains little, and stalls on a busy machine
@@ -53,16 +48,7 @@ def train(
         raise SpotcastError("training needs the train extra: in spotcast's folder, pip install '.[train]'")
     if model and from_scratch:
         raise InputError("--from-scratch", "cannot be used with --model, which names weights to start from")
-    reading = options.read(
-        files,
-        market=market,
-        timezone=timezone,
-        country=country,
-        covariates=covariates,
-        price_column=price_column,
-        date_order=date_order,
-        stamps=stamps,
-    )
+    reading = reader.read(files)
 
     from training.train import Options
     from training.train import train as run

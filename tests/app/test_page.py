@@ -129,6 +129,10 @@ def test_the_example_agrees_with_its_csv_and_curl_and_suits_keyboard_dark_theme_
     page.wait_for_function("() => document.querySelector('canvas').width < 340")
     assert "110,168,255" in canvas.evaluate(INK)
     assert page.evaluate("document.documentElement.scrollWidth") == 340
+    shade = page.locator("#forecast-charts .shade.ahead").first
+    for width in (90, 60, 40):
+        shade.evaluate("(shade, width) => shade.style.left = `calc(100% - ${width}px)`", width)
+        assert shade.evaluate("shade => shade.scrollWidth <= shade.clientWidth")
 
 
 def test_an_ambiguous_file_is_settled_on_the_page_and_its_names_stay_text(page, tmp_path):

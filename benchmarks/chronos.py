@@ -1,16 +1,14 @@
-"""amazon/chronos-2, zero-shot. `python -m benchmarks.chronos` caches its quarter-hour forecasts."""
+"""amazon/chronos-2, zero-shot."""
 
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from benchmarks.data import quarter_hour_sample
 from benchmarks.reference import CACHE, read_forecasts, write_forecasts
 from model.features import QUANTILES
 from model.series import DAY, Floats, Ints
 from model.table import Table, Window
-from training.metrics import score
 
 MODEL = "amazon/chronos-2"
 CONTEXT = 2048  # steps
@@ -54,15 +52,3 @@ def _task(window: Window) -> dict[str, Any]:
         "past_covariates": {name: row[:history] for name, row in rows.items()},
         "future_covariates": {name: row[history:] for name, row in rows.items()},
     }
-
-
-def main() -> None:
-    for market, (table, origins) in quarter_hour_sample().items():
-        overall = score(table, origins, quarter_hours(market, table, origins)).overall
-        print(
-            f"{market:6} {len(origins):3} days  MAE {overall.mae:7.3f}  80% band {overall.coverage['80']:.1%}"
-        )
-
-
-if __name__ == "__main__":
-    main()

@@ -28,11 +28,11 @@ def seconds(stamps: NDArray[np.datetime64]) -> Ints:
 
 
 def quarter_hour_sample() -> dict[str, tuple[Table, Ints]]:
-    """Each market's table and origins. The zones start on different days, so that every day is covered."""
+    """Each market's table and origins. CN takes every fifth day, so each weekday has its turn."""
     sample, folder = {}, data_folder() / "quarter-hourly"
-    for index, zone in enumerate(QUARTER_HOUR_ZONES):
+    for zone in QUARTER_HOUR_ZONES:
         december = midnights(PRESETS[zone].timezone, date(2025, 12, 1), date(2025, 12, 31))
-        sample[zone] = read_table([folder / f"{zone}.parquet"], PRESETS[zone]), december[index % 3 :: 3]
+        sample[zone] = read_table([folder / f"{zone}.parquet"], PRESETS[zone]), december
     days = midnights(PRESETS["CN"].timezone, date(2022, 3, 1), date(2023, 6, 30))
-    sample["CN"] = read_table([folder / "CN.parquet"], PRESETS["CN"]), days[::9]
+    sample["CN"] = read_table([folder / "CN.parquet"], PRESETS["CN"]), days[::5]
     return sample

@@ -3,10 +3,13 @@
 import json
 from pathlib import Path
 
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file
+from safetensors.torch import save as serialise
 from torch import Tensor, nn
 from torch.optim import Optimizer
+
+from training.durable import write_file
 
 State = dict[str, float]
 
@@ -15,16 +18,16 @@ def save(path: Path, networks: nn.Module, optimiser: Optimizer, state: State) ->
     tensors = networks.state_dict()
     for index, moments in optimiser.state_dict()["state"].items():
         tensors |= {f"optimiser.{index}.{name}": value for name, value in moments.items()}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    save_file(tensors, partial, {"state": json.dumps(state)})
-    partial.replace(path)
+    write_file(path, serialise(tensors, {"state": json.dumps(state)}))
 
 
 def restore(path: Path | None, networks: nn.Module, optimiser: Optimizer) -> State | None:
     if path is None or not path.exists():
         return None
-    tensors = load_file(path)
+    try:
+        tensors = load_file(path)
+    except SafetensorError:  # damaged: starting again gives the same weights
+        return None
     moments: dict[int, dict[str, Tensor]] = {}
     for key in [key for key in tensors if key.startswith("optimiser.")]:
         _, index, name = key.split(".")

@@ -57,6 +57,14 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
     assert torch.equal(weights(resumed), weights(unbroken))
 
 
+def test_a_damaged_checkpoint_is_started_over(tmp_path):
+    (tmp_path / "run.safetensors").touch()
+    unbroken, again = tiny(), tiny()
+    fit(unbroken, source, PLAN, title=None)
+    fit(again, source, PLAN, checkpoint=tmp_path / "run.safetensors", title=None)
+    assert torch.equal(weights(again), weights(unbroken))
+
+
 def test_training_that_only_harms_stops_early_and_keeps_the_best_weights():
     drawn = []
 

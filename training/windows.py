@@ -88,7 +88,7 @@ def midnights(table: Table) -> Ints:
     times = table.start + table.step * np.arange(priced[0], priced[-1] + 1)
     starts = times[(times + utc_offsets(table.market.timezone, times)) % DAY < table.step]
     following = table.start + table.step * priced[priced.searchsorted((starts - table.start) // table.step)]
-    return starts[following < starts + DAY]
+    return np.asarray(starts[following < starts + DAY])
 
 
 def before(table: Table, end: int) -> Table:

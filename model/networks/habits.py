@@ -6,7 +6,6 @@ ridge fit. `training.habits` makes that fit.
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from model.features import QUANTILES, quarters
 from model.features.tokens import CLOCK_COLUMN, COUNT_COLUMN, HORIZON_WIDTH
@@ -30,7 +29,7 @@ class Habits(nn.Module):
         parts = [own, 0.7 * own.abs(), day[:, None].expand(-1, 24, -1)]
         rows = torch.cat(parts if quarters is None else [*parts, quarters[:, :24]], dim=-1)
         # Centred, an input that never varied gets no weight, so a request may differ in it unharmed.
-        return functional.pad(rows - self.centre, (0, 1), value=2.0)
+        return torch.cat([rows - self.centre, rows.new_full((len(rows), 24, 1), 2.0)], dim=-1)
 
     def forward(self, forecast: Tensor, history: Tensor, horizon: Tensor, quarters: Tensor | None) -> Tensor:
         shift = (self.rows(history, horizon, quarters)[:, :, None] @ self.weights).flatten(1)
@@ -39,9 +38,8 @@ class Habits(nn.Module):
         alike = (first[..., CLOCK_COLUMN] > 0.999) & (
             first[..., COUNT_COLUMN] > self.centre[COUNT_COLUMN - 2] - 0.1
         )
-        shift = functional.pad(
-            torch.where(alike, shift.clamp(-2, 2), 0.0), (0, forecast.shape[1] - shift.shape[1])
-        )
+        later = shift.new_zeros(len(shift), forecast.shape[1] - shift.shape[1])
+        shift = torch.cat([torch.where(alike, shift.clamp(-2, 2), 0.0), later], dim=1)
         return forecast + (shift * band_width(forecast))[..., None]
 
 

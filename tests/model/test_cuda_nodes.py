@@ -5,8 +5,10 @@ import onnxruntime as ort
 import pytest
 from onnx import TensorProto, helper
 
+from model import networks
 from model.bundle import bundled
 from model.runtime import CPU
+from training.export import export
 
 FLOAT, INT64, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
 
@@ -14,7 +16,10 @@ FLOAT, INT64, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
 # CUDA kernels only where NVIDIA's libraries are installed. Each operator has the version that opset 20
 # gives it, and the types of its inputs. Look an operator up there before adding it.
 CUDA_KERNELS = {
+    ("Abs", 13): {FLOAT},
     ("Add", 14): {FLOAT},
+    ("And", 7): {BOOL},
+    ("Clip", 13): {FLOAT},
     ("Concat", 13): {FLOAT},
     ("Div", 14): {FLOAT},
     ("Expand", 13): {FLOAT, INT64},
@@ -25,6 +30,7 @@ CUDA_KERNELS = {
     ("LayerNormalization", 17): {FLOAT},
     ("MatMul", 13): {FLOAT},
     ("Mul", 14): {FLOAT},
+    ("ReduceMean", 18): {FLOAT, INT64},
     ("Reshape", 19): {FLOAT, INT64},
     ("Sigmoid", 13): {FLOAT},
     ("Slice", 13): {FLOAT, INT64},
@@ -66,6 +72,14 @@ def nodes_without_kernel(path, scratch):
 @pytest.mark.parametrize("path", GRAPHS, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_every_node_of_a_bundled_graph_has_a_cuda_kernel(path, tmp_path):
     assert nodes_without_kernel(path, tmp_path) == []
+
+
+@pytest.mark.parametrize("days", [1, 2])
+def test_every_node_of_a_fine_tuned_graph_has_a_cuda_kernel(days, tmp_path):
+    network = networks.load(bundled()[0])
+    network.reset_habits()
+    bundle = export(network, tmp_path / "own", "own", sizes=[(days, 1)])
+    assert nodes_without_kernel(bundle.path / bundle.manifest.graphs[0].file, tmp_path) == []
 
 
 @pytest.mark.parametrize(

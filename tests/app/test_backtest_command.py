@@ -5,7 +5,6 @@ import sys
 from datetime import UTC, datetime
 
 import pytest
-from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
 from app.cli import cli
@@ -70,18 +69,16 @@ def test_a_report_never_overwrites_a_data_file(prices):
     assert prices.read_bytes() == before
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_the_report_draws_its_plots_offline_and_keeps_users_text_as_text(prices, model, tmp_path):
+def test_the_report_draws_its_plots_offline_and_keeps_users_text_as_text(browser, prices, model, tmp_path):
     report = tmp_path / "new" / "report.html"
     result = CliRunner().invoke(cli, arguments(prices, "--model", model, "--json", "--report", report))
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(report.as_uri())
+    page = browser.new_page()
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(report.as_uri())
 
-        assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
-        assert page.inner_text("body").count(MARKUP) == 2
-        shown = page.locator("td:text-is('MAE') + td").inner_text()
-        assert float(shown.replace(",", "")) == pytest.approx(json.loads(result.stdout)["mae"], rel=1e-3)
+    assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
+    assert page.inner_text("body").count(MARKUP) == 2
+    shown = page.locator("td:text-is('MAE') + td").inner_text()
+    assert float(shown.replace(",", "")) == pytest.approx(json.loads(result.stdout)["mae"], rel=1e-3)

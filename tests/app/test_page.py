@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from model.simulator import simulate
 
@@ -24,19 +24,12 @@ INK = """canvas => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("no chromium on PATH")
-    with sync_playwright() as playwright:
-        nowhere = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        running = playwright.chromium.launch(executable_path=chromium, args=[nowhere])
-        # Far from every market here, so that the browser's own clock would show.
-        yield running.new_context(
-            timezone_id="America/Los_Angeles", permissions=["clipboard-read", "clipboard-write"]
-        )
-        running.close()
+@pytest.fixture
+def browser(browser):
+    """Far from every market here, so that the browser's own clock would show."""
+    return browser.new_context(
+        timezone_id="America/Los_Angeles", permissions=["clipboard-read", "clipboard-write"]
+    )
 
 
 @pytest.fixture

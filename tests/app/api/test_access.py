@@ -1,11 +1,10 @@
 """The API key."""
 
 import re
-import shutil
 from http.client import HTTPConnection
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from app.settings import read_settings
 from model.errors import InputError
@@ -18,18 +17,6 @@ BEARER = {"Authorization": f"Bearer {KEY}"}
 def guarded(start_server):
     with start_server(SPOTCAST_API_KEY=f"{KEY}\n") as running:
         yield running
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("no chromium on PATH")
-    with sync_playwright() as playwright:
-        nowhere = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        running = playwright.chromium.launch(executable_path=chromium, args=[nowhere])
-        yield running
-        running.close()
 
 
 @pytest.fixture

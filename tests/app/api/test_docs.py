@@ -1,8 +1,6 @@
 import json
-import shutil
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 
 def test_every_field_is_described_and_every_reference_resolves(server):
@@ -14,27 +12,21 @@ def test_every_field_is_described_and_every_reference_resolves(server):
     assert {part.split('"')[0] for part in response.text.split("#/components/schemas/")[1:]} <= schemas.keys()
 
 
-def test_execute_on_the_prefilled_example_gives_a_forecast_without_internet(server, tmp_path):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("no chromium on PATH")
+def test_execute_on_the_prefilled_example_gives_a_forecast_without_internet(browser, server, tmp_path):
     home, outside = f"http://127.0.0.1:{server.port}/", []
 
     def block(route):
         outside.append(route.request.url)
         route.abort()
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": 1200, "height": 900})
-        page.route(lambda url: not url.startswith(home), block)
-        page.goto(home + "docs")
-        page.locator('[data-path="/forecast"]').click()
-        page.get_by_role("button", name="Try it out").click()
-        expect(page.get_by_text("spotcast's market simulator")).to_be_visible(timeout=30_000)
-        page.get_by_role("button", name="Execute").click()
-        shown = page.locator(".live-responses-table .highlight-code pre").inner_text()
-        page.screenshot(path=tmp_path / "docs.png", full_page=True)
-        browser.close()
+    page = browser.new_page(viewport={"width": 1200, "height": 900})
+    page.route(lambda url: not url.startswith(home), block)
+    page.goto(home + "docs")
+    page.locator('[data-path="/forecast"]').click()
+    page.get_by_role("button", name="Try it out").click()
+    expect(page.get_by_text("spotcast's market simulator")).to_be_visible(timeout=30_000)
+    page.get_by_role("button", name="Execute").click()
+    shown = page.locator(".live-responses-table .highlight-code pre").inner_text()
+    page.screenshot(path=tmp_path / "docs.png", full_page=True)
     answer = json.loads(shown)
     assert (len(answer["forecast"]), answer["warnings"], outside) == (24, [], [])

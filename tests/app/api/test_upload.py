@@ -2,13 +2,11 @@
 
 import asyncio
 import json
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 import pytest
 from numpy.testing import assert_allclose
-from playwright.sync_api import sync_playwright
 
 from app.api import reading
 from app.api.limits import MAX_BODY
@@ -87,22 +85,16 @@ def test_a_reader_that_takes_too_long_is_stopped(monkeypatch, prices):
         asyncio.run(reading.read_apart([prices[1]], {}))
 
 
-def test_swagger_ui_uploads_a_file(server, prices, tmp_path):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("no chromium on PATH")
+def test_swagger_ui_uploads_a_file(browser, server, prices, tmp_path):
     (path := tmp_path / "preise.csv").write_bytes(prices[1][1])
     home = f"http://127.0.0.1:{server.port}/"
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page()
-        page.route(lambda url: not url.startswith(home), lambda route: route.abort())
-        page.goto(home + "docs")
-        page.locator('[data-path="/forecast/file"]').click()
-        page.get_by_role("button", name="Try it out").click()
-        page.get_by_placeholder("market").fill("DE-LU")
-        page.locator("input[type=file]").set_input_files(path)
-        page.get_by_role("button", name="Execute").click()
-        shown = page.locator(".live-responses-table .highlight-code pre").inner_text()
-        browser.close()
+    page = browser.new_page()
+    page.route(lambda url: not url.startswith(home), lambda route: route.abort())
+    page.goto(home + "docs")
+    page.locator('[data-path="/forecast/file"]').click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_placeholder("market").fill("DE-LU")
+    page.locator("input[type=file]").set_input_files(path)
+    page.get_by_role("button", name="Execute").click()
+    shown = page.locator(".live-responses-table .highlight-code pre").inner_text()
     assert len(json.loads(shown)["forecast"]) == 24

@@ -4,13 +4,14 @@ import sys
 
 import typer
 
-from app.commands import backtest, convert, fetch, forecast, retrain, serve, train
+from app.commands import backtest, convert, explain, fetch, forecast, retrain, serve, train
 from model.errors import SpotcastError
 
 cli = typer.Typer(help="Electricity-price forecasts.", no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
     serve.serve,
     forecast.forecast,
+    explain.explain,
     convert.convert,
     fetch.fetch,
     train.train,

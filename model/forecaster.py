@@ -1,10 +1,10 @@
 """A query in, a forecast out: alignment, features, ONNX Runtime and back."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite
 
 import numpy as np
@@ -20,6 +20,7 @@ from model.markets import Market
 from model.plan import Plan, account, check_reach, plan
 from model.query import Forecast, Query, Usage
 from model.runtime import Device, Runtime
+from model.segments import Segments
 from model.series import DAY, HOUR, Floats, Ints, canonical, extent
 from model.table import Table
 
@@ -39,6 +40,11 @@ class Job:
     unit: str | None
     inputs: dict[str, Usage]
     warnings: list[Notice]
+    plan_without: Callable[[str], Plan]
+
+    def without(self, covariate: str) -> "Job":
+        """Forecasts what the query would without this covariate. Its account is still the whole query's."""
+        return replace(self, plan=self.plan_without(covariate))
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class Pending:
 
 
 class Forecaster:
-    """`forecast` does all of it. A server calls `prepare`, `submit` and `finish` so as not to block."""
+    """`forecast` does all of it. A server calls `prepare`, `start` and `finish` so as not to block."""
 
     def __init__(
         self, bundles: Sequence[Bundle], device: Device = "cpu", threads: int = 1, gather: bool = False
@@ -76,7 +82,7 @@ class Forecaster:
 
     def forecast(self, query: Query) -> Forecast:
         job = self.prepare(query)
-        return self.finish(job, self.submit([(job.bundle, job.plan)])[0])
+        return self.finish(job, self.start(job))
 
     def prepare(self, query: Query) -> Job:
         if query.origin is not None:
@@ -96,9 +102,15 @@ class Forecaster:
         # A gap at the window's edge is filled from just outside it.
         first, margin = known - manifest.history * manifest.step, SHORT_GAP + manifest.step
         within = first - margin, known + manifest.horizon * manifest.step + margin
-        table = tabulate(prices, covariates, manifest.step, within)
-        planned = plan(table, manifest, origin, steps)
 
+        def lay_out(given: dict[str, Segments]) -> tuple[Table, Plan]:
+            table = tabulate(prices, given, manifest.step, within)
+            return table, plan(table, manifest, origin, steps)
+
+        def plan_without(left_out: str) -> Plan:
+            return lay_out({name: of for name, of in covariates.items() if name != left_out})[1]
+
+        table, planned = lay_out(covariates)
         first = max(first, table.start)
         outside = [
             name for name, of in covariates.items() if not len(of.touching(first, origin + length).starts)
@@ -111,7 +123,10 @@ class Forecaster:
             cause = "it has no value" + ("" if query.as_of is None else " that was issued by as_of")
             warnings.append(Notice("covariate_unused", f"{name} is not used: {cause}"))
         warnings = [*_timing_warnings(query, prices, planned, origin, length), *table.notices, *warnings]
-        return Job(bundle, planned, step, query.unit, inputs, warnings)
+        return Job(bundle, planned, step, query.unit, inputs, warnings, plan_without)
+
+    def start(self, job: Job) -> Pending:
+        return self.submit([(job.bundle, job.plan)])[0]
 
     def submit(self, plans: Sequence[tuple[Bundle, Plan]]) -> list[Pending]:
         # All the features, then all the network: each stays in the processor's cache.

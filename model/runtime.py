@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 import onnxruntime as ort
@@ -37,8 +37,8 @@ class _Job(NamedTuple):
     output: Future[Floats]
 
 
-class Session:
-    """One fixed-axis graph. Its buffers never move, which CUDA graph replay requires."""
+class _Loaded:
+    """A graph, on the provider that was asked for."""
 
     def __init__(self, graph: Path | bytes, provider: str, threads: int, weights: bytes = b"") -> None:
         """A graph that is given as bytes needs its `weights`."""
@@ -58,6 +58,26 @@ class Session:
         self._session.disable_fallback()
         if self._session.get_providers()[0] != provider:
             raise DeviceError(f"ONNX Runtime could not load {provider}")
+
+
+_Kind = TypeVar("_Kind", bound=_Loaded)
+
+
+class PlainSession(_Loaded):
+    """A graph of batch 1 with any number of outputs. Any thread may run it."""
+
+    def run(self, window: Inputs) -> dict[str, Floats]:
+        """The outputs by name, in the graph's order."""
+        fed = {node.name: window[node.name][None].astype(np.float32) for node in self._session.get_inputs()}
+        names = [node.name for node in self._session.get_outputs()]
+        return dict(zip(names, self._session.run(names, fed), strict=True))
+
+
+class Session(_Loaded):
+    """One fixed-axis graph. Its buffers never move, which CUDA graph replay requires."""
+
+    def __init__(self, graph: Path | bytes, provider: str, threads: int, weights: bytes = b"") -> None:
+        super().__init__(graph, provider, threads, weights)
 
         def allocate(shape: list[int]) -> ort.OrtValue:
             return ort.OrtValue.ortvalue_from_shape_and_type(shape, np.float32, _device_name(provider), 0)
@@ -192,16 +212,17 @@ class Runtime:
     def _session(self, bundle: Bundle, graph: Graph) -> Session:
         key = weakref.ref(bundle), graph.file
         if key not in self._sessions:
-            path = bundle.path / graph.file
-            try:
-                self._sessions[key] = Session(
-                    bundle.read(graph.file), self.provider, self._threads, bundle.read(WEIGHTS)
-                )
-            except DeviceError:
-                raise
-            except Exception as error:
-                raise BundleError(f"{path} cannot be run: {error}") from error
+            self._sessions[key] = opened(Session, bundle, graph, self.provider, self._threads)
         return self._sessions[key]
+
+
+def opened(kind: type[_Kind], bundle: Bundle, graph: Graph, provider: str, threads: int) -> _Kind:
+    try:
+        return kind(bundle.read(graph.file), provider, threads, bundle.read(WEIGHTS))
+    except DeviceError:
+        raise
+    except Exception as error:
+        raise BundleError(f"{bundle.path / graph.file} cannot be run: {error}") from error
 
 
 def _device_name(provider: str) -> str:

@@ -12,7 +12,7 @@ from fastapi import Response
 
 from app.api.monitoring.exchange import current
 from app.api.options import Output
-from app.api.response import rounded, to_fields
+from app.api.response import rounded, to_fields, warnings_header
 from app.api.service import Service
 from app.dispatch import units
 from app.dispatch.schedule import lay_out
@@ -51,9 +51,7 @@ async def answer(
         added["value"] = rounded(tariff.buy).tolist()
     if live:
         added["known"] = tariff.known.tolist()
-    # Most formats have no place for warnings.
-    codes = ", ".join(dict.fromkeys(warning.code for warning in tariff.forecast.warnings))
-    headers = {"Spotcast-Warnings": codes} if codes else None
+    headers = warnings_header(tariff.forecast)
     if output.format == "csv":
         return Response(_csv(tariff, added), headers=headers, media_type="text/csv")
     body = output.consumer.write(tariff) if output.consumer else _json(tariff, added, fields)

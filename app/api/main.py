@@ -20,7 +20,7 @@ from app.api.monitoring.recorder import Recorder
 from app.api.openapi import body_schemas
 from app.api.request import parse_request
 from app.api.response import to_json
-from app.api.routes import batch, forecast, live, status, upload
+from app.api.routes import batch, explain, forecast, live, status, upload
 from app.api.service import Service
 from app.settings import Settings, cores
 from app.web import routes as web
@@ -28,7 +28,15 @@ from model.bundle import bundled
 from model.forecaster import Forecaster
 from model.runtime import CPU
 
-_ROUTERS = (forecast.router, live.router, upload.router, batch.router, status.router, web.router)
+_ROUTERS = (
+    forecast.router,
+    live.router,
+    upload.router,
+    batch.router,
+    explain.router,
+    status.router,
+    web.router,
+)
 
 log = logging.getLogger("spotcast")
 

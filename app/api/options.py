@@ -14,6 +14,7 @@ from model.duration import parse_duration
 from model.errors import InputError, quote
 
 _FORMATS = ["json", "csv", *CONSUMERS]
+_EXPLAIN_FORMATS = ["json", "png"]
 _STEPS = (15, 30, 60)  # minutes
 
 
@@ -28,9 +29,20 @@ def _horizon(text: str) -> int | str:
 TextHorizon = Annotated[int | Text, BeforeValidator(_horizon, json_schema_input_type=str)]
 
 
-class Output(BaseModel):
+class _Options(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
+    @classmethod
+    def read(cls, pairs: Iterable[tuple[str, str]]) -> Self:
+        """An empty value, as a form sends for a field left alone, is no value."""
+        given: dict[str, str] = {}
+        for name, value in pairs:
+            if (value := value.strip()) and given.setdefault(name, value) != value:
+                raise InputError(name[:40], "is given twice, with different values")
+        return cls.model_validate(given)
+
+
+class Output(_Options):
     format: str = Field("json", description="Who reads the answer.", json_schema_extra={"enum": [*_FORMATS]})
     step: int | None = Field(
         None, description="Minutes: 15, 30 or 60. By default the format's, or else the prices' own."
@@ -45,15 +57,6 @@ class Output(BaseModel):
         description="What to plan on; by default the median. JSON and CSV give it as `value`.",
         json_schema_extra={"enum": [*LEVELS]},
     )
-
-    @classmethod
-    def read(cls, pairs: Iterable[tuple[str, str]]) -> Self:
-        """An empty value, as a form sends for a field left alone, is no value."""
-        given: dict[str, str] = {}
-        for name, value in pairs:
-            if (value := value.strip()) and given.setdefault(name, value) != value:
-                raise InputError(name[:40], "is given twice, with different values")
-        return cls.model_validate(given)
 
     @property
     def consumer(self) -> Consumer | None:
@@ -126,6 +129,18 @@ class FileOptions(Output):
     price_unit: Text | None = Field(None, description="Such as EUR/MWh, where the files do not state it.")
     date_order: Text | None = Field(None, description="How to read 01/02/2025: `dmy`, `mdy` or `ymd`.")
     stamps: Text | None = Field(None, description="`start` or `end`, for files that do not say.")
+
+
+class ExplainOptions(_Options):
+    day: int = Field(1, ge=1, lt=10**9, description="The lead day whose attention is given.")
+    format: str = Field(
+        "json", description="The data, or a figure of it.", json_schema_extra={"enum": [*_EXPLAIN_FORMATS]}
+    )
+
+    @field_validator("format")
+    @classmethod
+    def _known_format(cls, text: str) -> str:
+        return _one_of(text.lower(), _EXPLAIN_FORMATS)
 
 
 def _one_of(text: str, choices: list[str]) -> str:

@@ -1,17 +1,12 @@
-"""Reads an upload in a process of its own.
+"""Reads an upload in a process of its own."""
 
-A thread would hold the GIL against every other caller, could not be stopped, and would leave the readers'
-libraries and memory in the worker.
-"""
-
-import asyncio
 import logging
 import pickle
 import re
 import sys
-from contextlib import suppress
 from typing import NamedTuple
 
+from app.api.apart import run_apart
 from model.errors import InputError
 from model.markets import Market
 from model.series import Series
@@ -33,23 +28,13 @@ class Upload(NamedTuple):
 
 
 async def read_apart(files: list[tuple[str, bytes]], options: dict[str, str | None]) -> Upload:
-    pipe = asyncio.subprocess.PIPE
-    # The readers' warnings and tracebacks quote the files, which must stay out of the log.
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", "-m", __name__, stdin=pipe, stdout=pipe, stderr=asyncio.subprocess.DEVNULL
-    )
     try:
-        async with asyncio.timeout(READ_TIMEOUT):
-            output, _ = await process.communicate(pickle.dumps((files, options)))
+        output = await run_apart(__name__, (files, options), READ_TIMEOUT)
     except TimeoutError:
         raise InputError("files", f"reading them takes more than {READ_TIMEOUT} seconds") from None
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
-    if process.returncode:
-        log.error("The reader of an upload ended with status %s", process.returncode)
-        raise InputError("files", "they could not be read; try `spotcast convert` on them")
+    except ChildProcessError as error:
+        log.error("The reader of an upload %s", error)
+        raise InputError("files", "they could not be read; try `spotcast convert` on them") from None
     fault, found = pickle.loads(output)
     if fault:
         raise InputError(*map(_as_parameters, fault))

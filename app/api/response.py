@@ -75,6 +75,12 @@ def to_fields(forecast: Forecast) -> dict[str, Any]:
     }
 
 
+def warnings_header(forecast: Forecast) -> dict[str, str]:
+    """For the formats that have no place for warnings."""
+    codes = ", ".join(dict.fromkeys(warning.code for warning in forecast.warnings))
+    return {"Spotcast-Warnings": codes} if codes else {}
+
+
 def rounded(values: Floats) -> Floats:
     scale = 10.0 ** (_DIGITS - np.ceil(np.log10(np.maximum(np.abs(values), 1e-290))))
     return np.asarray(np.rint(values * scale) / scale)

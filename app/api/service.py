@@ -18,7 +18,9 @@ from app.api.limits import (
     BODY_TIMEOUT,
     MAX_BATCHES,
     MAX_BUFFERED,
+    MAX_EXPLANATIONS,
     MAX_LIVE_CALLERS,
+    MAX_PICTURES,
     MAX_UPLOADS,
     MAX_WAITING,
     MEGABYTE,
@@ -27,11 +29,15 @@ from app.api.models import ModelFolder
 from app.api.spare import SpareCore
 from app.settings import Settings
 from model.bundle import Bundle
-from model.forecaster import Forecaster, Pending
+from model.explain import assemble, check_day
+from model.explanation import Explanation
+from model.forecaster import Forecaster, Job, Pending
 from model.query import Forecast, Query
 
 if TYPE_CHECKING:
     from app.live.markets import LiveMarkets
+
+_LOOP_PASSES = 8  # a new caller needs several to be accepted, read and queued
 
 
 class Budget:
@@ -66,6 +72,10 @@ class Service:
         self._turn = asyncio.Lock()
         self.uploads = Budget(MAX_UPLOADS, "uploads")
         self.reader = asyncio.Lock()
+        self._explanations = Budget(MAX_EXPLANATIONS, "explanations")
+        self._explainer = asyncio.Lock()
+        self.pictures = Budget(MAX_PICTURES, "pictures")
+        self.painter = asyncio.Lock()
         self.live_callers = Budget(MAX_LIVE_CALLERS, "live forecasts")
         self._settings = settings
         self._live: list[LiveMarkets] = []  # at most one, shared with the pinned copies
@@ -115,8 +125,29 @@ class Service:
         with self._singles.slot():
             async with self.turn():
                 job = prepare(self.forecaster, read(), self.refused)
-                (pending,) = self.forecaster.submit([(job.bundle, job.plan)])
+                pending = self.forecaster.start(job)
             await computed([pending])
+        return self.forecaster.finish(job, pending)
+
+    async def explain(self, read: Callable[[], Query], day: int) -> Explanation:
+        """One at a time, and a turn for each covariate, so a waiting forecast is behind one turn at most."""
+        with self._explanations.slot():
+            async with self._explainer:
+                async with self.turn():
+                    job = prepare(self.forecaster, read(), self.refused)
+                    check_day(job, day)
+                    pending = self.forecaster.start(job)
+                await computed([pending])
+                forecast = self.forecaster.finish(job, pending)
+                without = {name: await self._without(job, name) for name in job.plan.window.names}
+                return await asyncio.to_thread(assemble, job, pending.features, forecast, without, day)
+
+    async def _without(self, job: Job, covariate: str) -> Forecast:
+        await let_others_in()
+        async with self.turn():
+            job = job.without(covariate)
+            pending = self.forecaster.start(job)
+        await computed([pending])
         return self.forecaster.finish(job, pending)
 
     @asynccontextmanager
@@ -167,6 +198,12 @@ async def computed(pending: Sequence[Pending]) -> None:
     """Waits for the inference thread, where there is one."""
     if waiting := [asyncio.wrap_future(one.output) for one in pending if not one.output.done()]:
         await asyncio.gather(*waiting)
+
+
+async def let_others_in() -> None:
+    """Call between the turns of one long request."""
+    for _ in range(_LOOP_PASSES):
+        await asyncio.sleep(0)
 
 
 async def _next_chunk(request: Request) -> tuple[bytes, bool]:

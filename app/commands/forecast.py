@@ -8,43 +8,42 @@ import typer
 from app.commands import options
 
 if TYPE_CHECKING:
-    from model.query import Forecast
+    from model.forecaster import Forecaster
+    from model.query import Forecast, Query
 
 _SUFFIXES = [".csv", ".json", ".png", ".svg", ".pdf"]
+
+HorizonOption = Annotated[str, typer.Option(help="Steps, or a duration such as P1D or PT36H.")]
+OriginOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TIME",
+        help="Where to start, such as 2025-03-29 or 2025-03-29T13:00, on the market's clock unless it "
+        "has an offset. By default, after the last price.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the API's response.")]
 
 
 @options.with_reader
 def forecast(
     reader: options.Reader,
     files: options.Files,
-    horizon: Annotated[str, typer.Option(help="Steps, or a duration such as P1D or PT36H.")] = "24",
-    origin: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TIME",
-            help="Where to start, such as 2025-03-29 or 2025-03-29T13:00, on the market's clock unless it "
-            "has an offset. By default, after the last price.",
-        ),
-    ] = None,
+    horizon: HorizonOption = "24",
+    origin: OriginOption = None,
     model: options.ModelOption = None,
-    json: Annotated[bool, typer.Option("--json", help="Print the API's response.")] = False,
+    json: JsonOption = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help=f"Also save it: {', '.join(_SUFFIXES)}.")
     ] = None,
 ) -> None:
     """Forecast from files, with no server."""
-    from app.api.times import parse_time
     from app.output.saving import check_target, save
-    from model.bundle import bundled, open_bundle
-    from model.forecaster import Forecaster
-    from model.query import Query
 
     if out:
         check_target(out, files, _SUFFIXES)
-    reading = reader.read(files)
-    start = None if origin is None else parse_time(origin, reading.market.timezone, "--origin")
-    query = Query(reading.market, reading.prices, reading.covariates, horizon, start, unit=reading.unit)
-    result = Forecaster([open_bundle(model)] if model else bundled()).forecast(query)
+    forecaster, query = load(reader, files, horizon, origin, model)
+    result = forecaster.forecast(query)
     if out:
         save(out, _render(result, out.suffix.lower()[1:]))
     if json:
@@ -53,6 +52,24 @@ def forecast(
         from app.output.terminal import print_forecast
 
         print_forecast(result)
+    warn(result)
+
+
+def load(
+    reader: options.Reader, files: list[Path], horizon: str, origin: str | None, model: Path | None
+) -> tuple["Forecaster", "Query"]:
+    from app.api.times import parse_time
+    from model.bundle import bundled, open_bundle
+    from model.forecaster import Forecaster
+    from model.query import Query
+
+    reading = reader.read(files)
+    start = None if origin is None else parse_time(origin, reading.market.timezone, "--origin")
+    query = Query(reading.market, reading.prices, reading.covariates, horizon, start, unit=reading.unit)
+    return Forecaster([open_bundle(model)] if model else bundled()), query
+
+
+def warn(result: "Forecast") -> None:
     for warning in result.warnings:
         typer.echo(f"warning: {warning.message}", err=True)
 

@@ -6,7 +6,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 from matplotlib import dates
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from app.output.tables import MEDIAN
 from model.features import QUANTILES
@@ -15,11 +17,10 @@ from model.query import Forecast
 
 def forecast_picture(forecast: Forecast, kind: str) -> bytes:
     """`kind` is png, svg or pdf."""
-    zone = ZoneInfo(forecast.market.timezone)
-    edges = np.array([datetime.fromtimestamp(edge, zone) for edge in forecast.edges.tolist()])
     values = np.vstack([forecast.values, forecast.values[-1]]).T  # the last step needs its far edge
     figure = Figure(figsize=(10, 4.5), dpi=120, layout="constrained")
     axes = figure.subplots()
+    edges = time_axis(axes, forecast)
     for low in range(MEDIAN):
         high = len(QUANTILES) - 1 - low
         label = f"{QUANTILES[low]:.0%} to {QUANTILES[high]:.0%}"
@@ -28,14 +29,24 @@ def forecast_picture(forecast: Forecast, kind: str) -> bytes:
             edges, values[low], values[high], step="post", alpha=shade, color="C0", lw=0, label=label
         )
     axes.step(edges, values[MEDIAN], where="post", color="navy", label="median")
+    axes.set_title(f"{forecast.market.name or forecast.market.timezone}: {forecast.model}", parse_math=False)
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    return rendered(figure, kind)
+
+
+def time_axis(axes: Axes, forecast: Forecast) -> NDArray[np.object_]:
+    """Sets `axes` up for prices over the forecast's time, and gives the edges of its steps."""
+    zone = ZoneInfo(forecast.market.timezone)
     axes.xaxis_date(zone)
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), tz=zone))  # type: ignore[no-untyped-call]
-    axes.set_title(f"{forecast.market.name or zone.key}: {forecast.model}", parse_math=False)
     axes.set_xlabel(f"time in {zone.key}")
     axes.set_ylabel(forecast.unit or "price", parse_math=False)
     axes.margins(x=0)
     axes.grid(alpha=0.3)
-    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    return np.array([datetime.fromtimestamp(edge, zone) for edge in forecast.edges.tolist()])
+
+
+def rendered(figure: Figure, kind: str) -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format=kind)
     return picture.getvalue()

@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from app.output.tables import MEDIAN
+from app.output.wording import heading
 from model.clock import isoformat
 from model.features import QUANTILES
 from model.query import Forecast
@@ -17,20 +18,33 @@ _LOW, _HIGH = QUANTILES.index(0.1), QUANTILES.index(0.9)
 
 def print_forecast(forecast: Forecast) -> None:
     console = Console(highlight=False)
-    starts = [start.replace("T", " ") for start in isoformat(forecast.market.timezone, forecast.edges[:-1])]
-    place = forecast.market.name or forecast.market.timezone
-    console.print(Text(", ".join(filter(None, [place, forecast.unit, forecast.model])), style="bold"))
-
-    table = Table("start", box=box.SIMPLE_HEAD, pad_edge=False)
-    for name in ("price", "mean", "10%", "90%"):
-        table.add_column(name, justify="right", overflow="fold")
-    size = float(np.abs(forecast.values[:, MEDIAN]).mean()) or 1
-    decimals = int(np.clip(3 - np.floor(np.log10(size)), 2, 9))  # prices per kWh need more
+    console.print(Text(heading(forecast), style="bold"))
+    table = new_table("start", "price", "mean", "10%", "90%")
+    starts, number = step_labels(forecast), price_format(forecast)
     for start, row in zip(starts, forecast.values[:, [MEDIAN, -1, _LOW, _HIGH]], strict=True):
-        table.add_row(start[:16] + start[19:], *(f"{value:.{decimals}f}" for value in row))
+        table.add_row(start, *(format(value, number) for value in row))
     console.print(table)
     if len(starts) > 1 and not console.options.ascii_only:
         console.print(Text.from_ansi(_chart(forecast, starts, min(console.width, 100))), no_wrap=True)
+
+
+def new_table(first: str, *others: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table.add_column(first, overflow="fold")
+    for name in others:
+        table.add_column(Text(name), justify="right", overflow="fold")
+    return table
+
+
+def step_labels(forecast: Forecast) -> list[str]:
+    """Like 2025-03-29 00:00+01:00."""
+    starts = isoformat(forecast.market.timezone, forecast.edges[:-1])
+    return [f"{start[:10]} {start[11:16]}{start[19:]}" for start in starts]
+
+
+def price_format(forecast: Forecast) -> str:
+    size = float(np.abs(forecast.values[:, MEDIAN]).mean()) or 1
+    return f".{int(np.clip(3 - np.floor(np.log10(size)), 2, 9))}f"  # prices per kWh need more decimals
 
 
 def _chart(forecast: Forecast, starts: list[str], width: int) -> str:

@@ -15,7 +15,7 @@ from app.api.memory import release_memory
 from app.api.openapi import json_body
 from app.api.request import ForecastRequest, Strict
 from app.api.response import ForecastResponse
-from app.api.service import Service, computed, service_of
+from app.api.service import Service, computed, let_others_in, service_of
 from app.api.spare import SpareCore
 from model.errors import InputError
 
@@ -24,7 +24,6 @@ router = APIRouter(tags=["forecast"])
 # A group is one turn, and single forecasts go in between, so it should take some ten milliseconds.
 _GROUP = 4
 _GROUP_BYTES = 100_000
-_LOOP_PASSES = 8  # between turns: a new caller needs several to be accepted, read and queued
 _LARGE = 32  # requests, for a batch to use the spare core
 _SPARE_GROUPS = 6  # sent ahead to it, so that it never waits for this process's turn to end
 # Python's json module writes these for non-finite numbers. They are not JSON, so they are disguised as
@@ -105,8 +104,7 @@ class _Batch:
                     group = Group(forecaster, bodies, refused)
                 await computed(group.pending)
                 results = group.results()
-                for _ in range(_LOOP_PASSES):
-                    await asyncio.sleep(0)
+                await let_others_in()
             self._results[first : first + len(results)] = results
 
 

@@ -22,6 +22,7 @@ CHECKS = [
 OPERATIONS = [
     ("POST", "/forecast", 20),
     ("POST", "/forecast/batch", 8),
+    ("POST", "/explain", 4),
     ("POST", "/forecast/file", 4),  # each may start a process
     ("GET", "/forecast/{market}", 20),
     *(("GET", path, 1) for path in ("/health", "/metrics", "/models", "/markets")),

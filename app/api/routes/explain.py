@@ -1,0 +1,57 @@
+"""POST /explain."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from app.api.drawing import draw_apart
+from app.api.errors import documented
+from app.api.example import example
+from app.api.explanation import ExplanationResponse, explanation_fields, explanation_json
+from app.api.limits import MAX_BODY
+from app.api.monitoring.exchange import current
+from app.api.openapi import json_body, query_parameters
+from app.api.options import ExplainOptions
+from app.api.request import ForecastRequest, parse_request
+from app.api.response import warnings_header
+from app.api.service import Service, service_of
+from model.explanation import Explanation
+from model.query import Query
+
+router = APIRouter(tags=["forecast"])
+
+_PNG = {200: {"content": {"image/png": {"schema": {"type": "string", "format": "binary"}}}}}
+
+
+@router.post(
+    "/explain",
+    summary="Forecast, and show what the forecast rests on",
+    response_model=ExplanationResponse,
+    responses=_PNG | documented(408, 413, 422, 503),
+    openapi_extra=json_body(ForecastRequest, example()) | query_parameters(ExplainOptions),
+)
+async def explain(request: Request) -> Response:
+    """The answer of POST /forecast, with each covariate's effect and the network's attention."""
+    service = service_of(request)
+    options = ExplainOptions.read(request.query_params.multi_items())
+    async with service.body(request, MAX_BODY) as body:
+        if options.format == "json":
+            result = await _recorded(service, lambda: parse_request(body), options.day)
+            return Response(explanation_json(result), media_type="application/json")
+        with service.pictures.slot():
+            result = await _recorded(service, lambda: parse_request(body), options.day)
+            async with service.painter:
+                picture = await draw_apart(result)
+    return Response(picture, headers=warnings_header(result.forecast), media_type="image/png")
+
+
+async def explained(service: Service, read: Callable[[], Query], day: int) -> dict[str, Any]:
+    """The answer's fields, for `orjson.dumps` with `OPT_SERIALIZE_NUMPY`."""
+    return explanation_fields(await _recorded(service, read, day))
+
+
+async def _recorded(service: Service, read: Callable[[], Query], day: int) -> Explanation:
+    result = await service.explain(read, day)
+    current.get().results = (result.forecast,)
+    return result

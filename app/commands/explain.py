@@ -1,0 +1,56 @@
+"""`spotcast explain`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.commands import options
+from app.commands.forecast import HorizonOption, JsonOption, OriginOption, load, warn
+
+if TYPE_CHECKING:
+    from model.explanation import Explanation
+
+_SUFFIXES = [".json", ".png", ".svg", ".pdf"]
+
+
+@options.with_reader
+def explain(
+    reader: options.Reader,
+    files: options.Files,
+    horizon: HorizonOption = "24",
+    origin: OriginOption = None,
+    model: options.ModelOption = None,
+    day: Annotated[int, typer.Option(help="The lead day whose attention is shown.")] = 1,
+    json: JsonOption = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help=f"Also save it, pictures with heat maps: {', '.join(_SUFFIXES)}."),
+    ] = None,
+) -> None:
+    """Show each covariate's effect on a forecast, and what the network looked at."""
+    from app.output.saving import check_target, save
+    from model.explain import explain as run
+
+    if out:
+        check_target(out, files, _SUFFIXES)
+    result = run(*load(reader, files, horizon, origin, model), day)
+    if out:
+        save(out, _render(result, out.suffix.lower()[1:]))
+    if json:
+        typer.echo(_render(result, "json"))
+    else:
+        from app.output.explanation_terminal import print_explanation
+
+        print_explanation(result)
+    warn(result.forecast)
+
+
+def _render(result: "Explanation", kind: str) -> bytes:
+    if kind == "json":
+        from app.api.explanation import explanation_json
+
+        return explanation_json(result)
+    from app.output.explanation_picture import explanation_picture
+
+    return explanation_picture(result, kind)

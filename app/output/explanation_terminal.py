@@ -1,0 +1,66 @@
+"""An explanation as a few tables."""
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+
+from app.output.terminal import new_table, price_format, step_labels
+from app.output.wording import heading, token_label
+from model.explanation import Explanation, Layer, median
+from model.series import HOUR, Floats
+
+_START, _COLUMN = 24, 10  # characters of the first column, and of each other with its padding
+
+
+def print_explanation(explanation: Explanation) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)  # names are users' text
+    console.print(heading(explanation.forecast), style="bold")
+    if explanation.effects:
+        console.print("\nEffects: the median with a covariate, minus the median without it")
+        console.print(_effects(explanation))
+    else:
+        console.print("\nThere are no covariates, so there are no effects.")
+    console.print(_steps(explanation, (console.width - _START) // _COLUMN))
+    if explanation.layers:
+        console.print(f"Attention on lead day {explanation.day} of {explanation.days}")
+        console.print(_attention(explanation.layers, explanation.forecast.market.timezone))
+
+
+def _effects(explanation: Explanation) -> Table:
+    table = new_table("covariate", "mean size", "mean", "lowest", "highest")
+    number = price_format(explanation.forecast)
+    for name in explanation.ranked:
+        effect = explanation.effects[name]
+        figures = np.abs(effect).mean(), effect.mean(), effect.min(), effect.max()
+        table.add_row(name, *(format(figure, number) for figure in figures))
+    return table
+
+
+def _steps(explanation: Explanation, room: int) -> Table:
+    """Each step, with as many of the greatest effects as there are columns for."""
+    columns: list[tuple[str, Floats]] = [("price", median(explanation.forecast))]
+    if explanation.trend is not None and explanation.season is not None:
+        columns += [("trend", explanation.trend), ("season", explanation.season)]
+    columns += [
+        (name, explanation.effects[name]) for name in explanation.ranked[: max(room - len(columns), 1)]
+    ]
+    names, values = zip(*columns, strict=True)
+    table, number = new_table("start", *names), price_format(explanation.forecast)
+    for start, *row in zip(step_labels(explanation.forecast), *values, strict=True):
+        table.add_row(start, *(format(value, number) for value in row))
+    return table
+
+
+def _attention(layers: list[Layer], timezone: str) -> Table:
+    table = new_table("layer", "head", "looks most at", "weight", "")
+    for layer in layers:
+        for head, received in enumerate(layer.received):
+            if layer.delays is not None and layer.shares is not None:
+                place, weight = f"{layer.delays[head, 0]} h earlier", layer.shares[head, 0]
+            else:
+                span, weight = layer.keys[received.argmax()], received.max()
+                hours = (span[1] - span[0]) // HOUR
+                place = (f"{hours} h from " if hours > 1 else "") + token_label(span, timezone)
+            flag = "collapsed" if layer.collapsed[head] else ""
+            table.add_row("" if head else layer.name, str(head + 1), place, f"{weight:.0%}", flag)
+    return table

@@ -1,0 +1,107 @@
+"""Explains a forecast: makes it again without each covariate, and runs the bundle's explanation graph."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
+from math import ceil
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from model.bundle import Bundle, Graph
+from model.errors import InputError, Notice
+from model.explanation import COLLAPSE, Explanation, Layer, median
+from model.features import Features
+from model.forecaster import Forecaster, Job
+from model.query import Forecast, Query
+from model.runtime import CPU, PlainSession, opened
+from model.series import DAY, HOUR, Floats, Ints
+
+_UNAVAILABLE = Notice(
+    "attention_unavailable",
+    "this model has no explanation graph, so only effects are given; training it again adds the graph",
+)
+
+_sessions: WeakKeyDictionary[Bundle, PlainSession] = WeakKeyDictionary()
+_opening = threading.Lock()
+
+
+def explain(forecaster: Forecaster, query: Query, day: int = 1) -> Explanation:
+    """Does all of it. A server makes each forecast in a turn of its own, and calls `assemble` on a thread."""
+    job = forecaster.prepare(query)
+    check_day(job, day)
+    pending = forecaster.start(job)
+    others = ((name, job.without(name)) for name in job.plan.window.names)
+    without = {name: forecaster.finish(other, forecaster.start(other)) for name, other in others}
+    return assemble(job, pending.features, forecaster.finish(job, pending), without, day)
+
+
+def check_day(job: Job, day: int) -> None:
+    days = len(_lead_days(job))
+    if not 1 <= day <= days:
+        expected = "1, the forecast's only lead day" if days == 1 else f"a lead day from 1 to {days}"
+        raise InputError("day", f"expected {expected}, found {day}")
+
+
+def assemble(
+    job: Job, features: Features, forecast: Forecast, without: Mapping[str, Forecast], day: int
+) -> Explanation:
+    """`without` has the forecast that lacks each covariate that was used."""
+    effects = {
+        name: median(forecast) - median(without.get(name, forecast)) for name in job.inputs if name != "price"
+    }
+    days, layers, trend = _lead_days(job), [], None
+    if graph := job.bundle.manifest.explanation:
+        session, lead = _session(job.bundle, graph), days[day - 1]
+        outputs = session.run(_of_day(features, lead))
+        layers = _layers(outputs, job.plan.window.origin, lead)
+        if "trend" in outputs:
+            hours = np.concatenate([session.run(_of_day(features, each))["trend"] for each in days])
+            first = job.plan.window.origin + days.start * DAY
+            trend = features.scale.invert(hours)[(forecast.edges[:-1] - first) // HOUR]
+    warnings = _collapse_warnings(layers) if graph else [_UNAVAILABLE]
+    forecast = replace(forecast, warnings=[*forecast.warnings, *warnings])
+    return Explanation(forecast, effects, day, len(days), layers, trend)
+
+
+def _lead_days(job: Job) -> range:
+    """Those that the forecast touches. They last 24 hours, and day 0 starts at the last price."""
+    per_day, wanted = DAY // job.plan.window.step, job.plan.wanted
+    return range(wanted.start // per_day, ceil(wanted.stop / per_day))
+
+
+def _session(bundle: Bundle, graph: Graph) -> PlainSession:
+    """Opened on first use, and freed with the bundle. On the CPU, it leaves a GPU to the forecasts."""
+    with _opening:
+        if bundle not in _sessions:
+            _sessions[bundle] = opened(PlainSession, bundle, graph, CPU, threads=1)
+        return _sessions[bundle]
+
+
+def _of_day(features: Features, lead: int) -> dict[str, Floats]:
+    hours = slice(24 * lead, 24 * (lead + 1))
+    return {name: rows if name == "history" else rows[hours] for name, rows in features.inputs.items()}
+
+
+def _layers(outputs: Mapping[str, Floats], origin: int, lead: int) -> list[Layer]:
+    def spans(tokens: Floats) -> Ints:
+        first, length = np.rint(tokens).astype(np.int64).T * HOUR
+        start = origin + first + np.where(first < 0, 0, lead * DAY)
+        return np.stack([start, start + length], axis=1)
+
+    layers = []
+    for name in (output.removesuffix("/weights") for output in outputs if output.endswith("/weights")):
+        queries, keys = spans(outputs[f"{name}/queries"]), spans(outputs[f"{name}/keys"])
+        layer = Layer(name, queries, keys, outputs[f"{name}/weights"])
+        if (delays := outputs.get(f"{name}/delays")) is not None:
+            layer = replace(layer, delays=np.rint(delays).astype(np.int64), shares=outputs[f"{name}/shares"])
+        layers.append(layer)
+    return layers
+
+
+def _collapse_warnings(layers: list[Layer]) -> list[Notice]:
+    heads = [
+        f"head {head + 1} of {layer.name}" for layer in layers for head in np.flatnonzero(layer.collapsed)
+    ]
+    message = f"one or two positions take more than {COLLAPSE:.0%} of the attention in {', '.join(heads)}"
+    return [Notice("attention_collapsed", message)] if heads else []

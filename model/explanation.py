@@ -1,0 +1,57 @@
+"""What an explanation holds: the covariates' effects, and what the network looked at."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model.features import QUANTILES
+from model.query import Forecast
+from model.series import Floats, Ints
+
+COLLAPSE = 0.9  # of a head's weight, on two keys
+
+
+def median(forecast: Forecast) -> Floats:
+    return forecast.values[:, QUANTILES.index(0.5)]
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One layer's attention on one lead day."""
+
+    name: str
+    queries: Ints  # (queries, 2): each token's start and end, which are equal for a global token
+    keys: Ints  # (keys, 2)
+    weights: Floats  # (heads, queries, keys)
+    delays: Ints | None = None  # (heads, k), in hours, strongest first
+    shares: Floats | None = None  # (heads, k), the delays' weights
+
+    @property
+    def received(self) -> Floats:
+        """(heads, keys): each key's weight, averaged over the queries."""
+        return np.asarray(self.weights.mean(axis=1))
+
+    @property
+    def collapsed(self) -> NDArray[np.bool_]:
+        """(heads,)"""
+        return np.asarray(np.sort(self.received)[:, -2:].sum(axis=1) > COLLAPSE)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    forecast: Forecast  # with the explanation's warnings after its own
+    effects: dict[str, Floats]  # for each step, the median with the covariate less the median without
+    day: int  # the lead day of `layers`, from 1 to `days`
+    days: int
+    layers: list[Layer]
+    trend: Floats | None  # for each step, in prices
+
+    @property
+    def season(self) -> Floats | None:
+        return None if self.trend is None else median(self.forecast) - self.trend
+
+    @property
+    def ranked(self) -> list[str]:
+        """The covariates, by the mean size of their effects, greatest first."""
+        return sorted(self.effects, key=lambda name: -np.abs(self.effects[name]).mean())

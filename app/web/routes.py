@@ -1,5 +1,6 @@
 """The page, its files, and /page/*, which serves the page alone and is no part of the API."""
 
+from dataclasses import replace
 from pathlib import Path
 from string import Template
 
@@ -15,12 +16,14 @@ from app.api.service import service_of
 from app.live.zones import ZONES
 from app.output.tables import table_csv
 from app.web.example import example_query, example_table
+from app.web.explanation import RecentQueries, explanation
 from app.web.view import view
 from model.errors import InputError
 from model.markets import PRESETS
 
 router = APIRouter(include_in_schema=False)
 
+_RECENT = RecentQueries()
 _HERE = Path(__file__).parent
 _STATIC = StaticFiles(directory=_HERE / "static")
 _PAGE = Template((_HERE / "index.html").read_text("utf-8")).substitute(
@@ -53,7 +56,8 @@ async def static(request: Request, path: str) -> Response:
 async def live(request: Request, market: str) -> Response:
     service, options = service_of(request), _options(request)
     snapshot = await take_snapshot(service, market)
-    return await view(service, snapshot.query, await answer_snapshot(service, snapshot, options))
+    answered = await answer_snapshot(service, snapshot, options)
+    return await view(service, snapshot.query, answered, _RECENT.keep(snapshot.query))
 
 
 @router.post("/page/files")
@@ -74,6 +78,26 @@ async def example(request: Request) -> Response:
 async def example_file(request: Request) -> Response:
     async with service_of(request).queued():
         return Response(table_csv(example_table()), media_type="text/csv")
+
+
+@router.get("/page/explain/{day}/live/{ticket}/{market}")
+async def explain_live(request: Request, day: int, ticket: str, market: str) -> Response:
+    service, options = service_of(request), _options(request)
+    # Another worker may have given the ticket. The page notices if the data has changed since.
+    query = _RECENT.find(ticket) or (await take_snapshot(service, market)).query
+    return await explanation(service, replace(query, horizon=options.horizon), day, live=True)
+
+
+@router.post("/page/explain/{day}/files")
+async def explain_files(request: Request, day: int) -> Response:
+    query, options, _ = await read_upload(request)
+    _check_plain(options)
+    return await explanation(service_of(request), query, day)
+
+
+@router.get("/page/explain/{day}/example")
+async def explain_example(request: Request, day: int) -> Response:
+    return await explanation(service_of(request), example_query(_options(request).horizon), day)
 
 
 def _options(request: Request) -> LiveOptions:

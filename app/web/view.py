@@ -27,7 +27,7 @@ _UNITS = {
 }
 
 
-async def view(service: Service, query: Query, answered: Response) -> Response:
+async def view(service: Service, query: Query, answered: Response, ticket: str | None = None) -> Response:
     answer = orjson.loads(answered.body)
     rows = answer["forecast"]
     start, end = _seconds(rows[0]["start"]), _seconds(rows[-1]["end"])
@@ -43,6 +43,7 @@ async def view(service: Service, query: Query, answered: Response) -> Response:
     document = {
         "answer": answer,
         "market": query.market,
+        "ticket": ticket,
         "timeline": timeline,
         "record": await track_record(service, data.with_only(used), manifest),
     }

@@ -13,8 +13,8 @@ import pytest
 from playwright.sync_api import expect
 
 from model.simulator import simulate
+from tests.app.pages import MARKUP, opened, reach
 
-MARKUP = "<img src=x onerror=alert(1)>"
 INK = """canvas => {
     const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
     const found = new Set();
@@ -25,38 +25,9 @@ INK = """canvas => {
 
 
 @pytest.fixture
-def browser(browser):
-    """Far from every market here, so that the browser's own clock would show."""
-    return browser.new_context(
-        timezone_id="America/Los_Angeles", permissions=["clipboard-read", "clipboard-write"]
-    )
-
-
-@pytest.fixture
 def page(browser, server):
-    """Fails a test on a script error, a breach of the page's policy or a request to anywhere else."""
-    home, faults = f"http://127.0.0.1:{server.port}/", []
-
-    def block(route):
-        faults.append(route.request.url)
-        route.abort()
-
-    def note(message):
-        if message.type == "error" and not message.text.startswith("Failed to load resource"):
-            faults.append(message.text)
-
-    page = browser.new_page()
-    page.route(re.compile(f"^(?!{re.escape(home)})"), block)
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", note)
-    page.goto(home)
-    yield page
-    page.close()
-    assert faults == []
-
-
-def reach(page, state):
-    page.wait_for_selector(f"body[data-state={state}]")
+    with opened(browser, server, permissions=["clipboard-read", "clipboard-write"]) as page:
+        yield page
 
 
 def downloaded(page):

@@ -1,12 +1,16 @@
 """What the server gives the page."""
 
+import time
+from dataclasses import replace
 from datetime import UTC, date, datetime
+from unittest.mock import AsyncMock
 
 import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 
 from app.api.main import create_app
+from app.live.zones import ZONES
 from app.output.tables import table_csv
 from model.bundle import Bundle, Source, bundled
 from model.forecaster import Forecaster
@@ -126,3 +130,51 @@ def test_the_record_says_when_the_model_was_trained_on_its_days(until, seen):
     bundle = Bundle(hourly.path, hourly.manifest.model_copy(update={"trained_on": trained_on}))
     with TestClient(create_app(Forecaster([bundle]))) as client:
         assert client.get("/page/example").json()["record"]["trained_on"] is seen
+
+
+def medians(answer):
+    return {row["start"]: row["price"] for row in answer["forecast"] if not row.get("known")}
+
+
+def test_an_effect_is_the_shown_forecast_less_the_one_without_that_covariate(server):
+    table = simulate(1, 16, start=AUTUMN)
+    table.prices[-72:] = np.nan
+    # The origin is five hours past the last price.
+    options = {"market": "DE-LU", "origin": "2025-10-27T05:00Z", "horizon": "P2D"}
+    full, without = (
+        medians(upload(server.client, table_csv(table), covariates=names, **options)["answer"])
+        for names in ("load,wind", "load")
+    )
+    path = "/page/explain/3/files"
+    explanation = upload(server.client, table_csv(table), path, covariates="load,wind", **options)
+    assert medians(explanation) == full
+    assert explanation["effects"]["wind"] == pytest.approx([full[at] - without[at] for at in full], abs=1e-4)
+
+
+@pytest.mark.parametrize("step", [1800, 300])
+def test_half_hours_and_five_minutes_are_explained_at_the_step_on_show(server, step):
+    contents = prices_csv(AUTUMN, step, np.resize(simulate(2, 10, 900).prices, 4 * 86400 // step - 1))
+    shown = medians(upload(server.client, contents)["answer"])
+    assert medians(upload(server.client, contents, "/page/explain/1/files")) == shown
+
+
+@pytest.mark.parametrize("priced_for", [86400, -7200])
+def test_a_live_forecast_is_explained_from_its_own_data_whatever_has_arrived_since(
+    monkeypatch, loopback_sources, tmp_path, priced_for
+):
+    monkeypatch.setattr(loopback_sources, "priced_until", time.time() // 3600 * 3600 + priced_for)
+    monkeypatch.setenv("SPOTCAST_CACHE", str(tmp_path))
+    with TestClient(create_app(Forecaster(bundled()))) as client:
+        view = client.get("/page/live/HU").json()
+        live = client.app.state.service.live
+        snapshot = client.portal.call(live.snapshot, ZONES["HU"])
+        changed = replace(snapshot, query=replace(snapshot.query, covariates=[]))
+        monkeypatch.setattr(live, "snapshot", AsyncMock(return_value=changed))
+        kept, lost = (
+            client.get(f"/page/explain/1/live/{ticket}/HU").json() for ticket in (view["ticket"], "lost")
+        )
+    shown, explained = medians(view["answer"]), medians(kept)
+    # A quarter-hour may have ended in between.
+    assert list(explained.items())[:-1] in (list(shown.items())[:-1], list(shown.items())[1:])
+    assert len(kept["effects"]["wind_speed"]) == len(shown)
+    assert lost["effects"] == {}

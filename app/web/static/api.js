@@ -16,7 +16,8 @@ export class Refusal extends Error {
 
 const failure = (status, message) => new Refusal(status, [{ field: "", message }]);
 
-export async function request(path, init) {
+/** A request that the user has not asked for, `unasked`, never interrupts them for a key. */
+export async function request(path, { unasked, ...init }) {
   for (;;) {
     const key = sessionStorage.getItem(KEY);
     const headers = key === null ? {} : { Authorization: `Bearer ${key}` };
@@ -25,7 +26,7 @@ export async function request(path, init) {
       throw failure(0, `The service cannot be reached.${files}`);
     });
     if (response.ok) return response.json();
-    if (response.status !== 401) throw await refusal(response);
+    if (response.status !== 401 || unasked) throw await refusal(response);
     sessionStorage.removeItem(KEY);
     sessionStorage.setItem(KEY, await askForKey(key !== null));
   }

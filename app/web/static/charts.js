@@ -2,9 +2,7 @@
 
 import { element } from "./dom.js";
 import { seconds, span } from "./format.js";
-import { plot } from "./plot.js";
-
-const DARK = matchMedia("(prefers-color-scheme: dark)");
+import { DARK, plot } from "./plot.js";
 
 export class Charts {
   /** Each panel is what `plot` takes, with a `label` and a `format` on each track. `rest` is the cursor's home. */

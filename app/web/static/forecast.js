@@ -8,6 +8,8 @@ import { extremeWindows } from "./windows.js";
 const COLOURS = { load: "violet", wind: "teal", solar: "amber", temperature: "rose", radiation: "amber", cloud_cover: "muted" };
 const OTHER_COLOURS = ["teal", "violet", "rose", "amber"];
 
+export const usualColour = (name) => (Object.hasOwn(COLOURS, name) ? COLOURS[name] : null);
+
 let charts = null;
 
 export function showForecast({ answer, timeline }, unit, format) {
@@ -45,7 +47,7 @@ function covariatePanels(covariates, inputs) {
     height: group.length > 1 ? 92 : 68,
     tracks: group.map(({ name, values }, at) => ({
       label: name + (inputs[name]?.used ? "" : " (not used)"),
-      colour: Object.hasOwn(COLOURS, name) ? COLOURS[name] : OTHER_COLOURS[at % OTHER_COLOURS.length],
+      colour: usualColour(name) ?? OTHER_COLOURS[at % OTHER_COLOURS.length],
       values,
       format: numbersLike(values),
     })),

@@ -15,12 +15,19 @@ export function span(start, end) {
 }
 
 /** A formatter with decimals to suit these values: prices per kWh need more than megawatts do. */
-export function numbersLike(values) {
+export function numbersLike(values, signDisplay = "auto") {
   const sizes = values.filter((value) => value != null).map(Math.abs);
   const size = sizes.reduce((sum, value) => sum + value, 0) / sizes.length || 1;
   const digits = Math.min(Math.max(2 - Math.floor(Math.log10(size)), size < 1000 ? 1 : 0), 9);
-  const format = new Intl.NumberFormat("en-GB", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  const format = new Intl.NumberFormat("en-GB", { minimumFractionDigits: digits, maximumFractionDigits: digits, signDisplay });
   return (value) => (value == null ? "–" : format.format(value));
 }
 
-export const percent = (share) => (share == null ? "–" : `${Math.round(100 * share)}%`);
+/** How a view's prices, and differences between them, are written. */
+export function priceStyle({ answer, timeline }) {
+  const prices = [...timeline.prices, ...answer.forecast.map((row) => row.price)];
+  return { unit: answer.unit ?? "the files' unit", format: numbersLike(prices), signed: numbersLike(prices, "exceptZero") };
+}
+
+export const share = new Intl.NumberFormat("en-GB", { style: "percent", minimumFractionDigits: 1 }).format;
+export const percent = (part) => (part == null ? "–" : `${Math.round(100 * part)}%`);

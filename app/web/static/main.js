@@ -2,6 +2,7 @@
 
 import { Refusal } from "./api.js";
 import { byId, element } from "./dom.js";
+import { explain } from "./explanation.js";
 import { files, settings, settle, unmark, watchFiles } from "./files.js";
 import { showResult } from "./result.js";
 import { example, live, uploaded } from "./sources.js";
@@ -37,6 +38,7 @@ async function run(make) {
     if (signal.aborted) return;
     enter("result", `The forecast for ${source.title} is ready.`);
     showResult(source, view);
+    explain(source, view, signal, () => run(make));
   } catch (error) {
     if (!signal.aborted) showError(source, error);
   }

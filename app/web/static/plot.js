@@ -7,10 +7,11 @@ const TICK_HOURS = [3, 6, 12, 24, 48, 72, 96];
 const TICK_SPACE = 54; // pixels
 const COMPACT = new Intl.NumberFormat("en-GB", { notation: "compact", maximumSignificantDigits: 6 });
 
+export const DARK = matchMedia("(prefers-color-scheme: dark)");
 // Looked up at each drawing, so that a chart follows the theme.
-const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+export const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
-export function plot(parent, edges, { tracks, unit, height, stepped, labelled }) {
+export function plot(parent, edges, { tracks, unit, height, stepped, labelled, zero }) {
   const times = edges.map(seconds);
   // A price holds for its whole step, so it gets a point at either end. Other values stand in the middle.
   const xs = times.slice(1).flatMap((end, at) => (stepped ? [times[at], end - 1] : (times[at] + end) / 2));
@@ -18,7 +19,8 @@ export function plot(parent, edges, { tracks, unit, height, stepped, labelled })
   const data = [xs];
   const series = [{}];
   const bands = [];
-  for (const track of tracks.toReversed()) {
+  const baseline = zero ? [{ colour: "control", width: 1, values: times.slice(1).fill(0) }] : [];
+  for (const track of [...baseline, ...tracks.toReversed()]) {
     if (track.low) bands.push({ series: [series.length, series.length + 1], fill: colour(track.colour) });
     for (const values of track.low ? [track.high, track.low] : [track.values]) {
       data.push(points(values));
@@ -40,7 +42,7 @@ export function plot(parent, edges, { tracks, unit, height, stepped, labelled })
   const valueAxis = {
     ...axis,
     size: 44,
-    space: stepped ? 36 : 17,
+    space: height > 150 ? 36 : 17,
     label: unit,
     labelFont: FONT,
     labelSize: 16,

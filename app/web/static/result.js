@@ -3,16 +3,15 @@
 import { download } from "./csv.js";
 import { byId, element } from "./dom.js";
 import { showForecast } from "./forecast.js";
-import { dated, numbersLike } from "./format.js";
+import { dated, priceStyle } from "./format.js";
 import { showRecord } from "./record.js";
 
 const STEPS = { PT15M: "Quarter-hourly", PT30M: "Half-hourly", PT1H: "Hourly" };
 const STAMP = /\d{4}-\d\d-\d\dT[\d:]{8}[+-]\d\d:\d\d/g;
 
 export function showResult(source, view) {
-  const { answer, market, timeline } = view;
-  const unit = answer.unit ?? "the files' unit";
-  const format = numbersLike([...timeline.prices, ...answer.forecast.map((row) => row.price)]);
+  const { answer, market } = view;
+  const { unit, format } = priceStyle(view);
 
   byId("title").textContent = source.title;
   byId("subtitle").textContent = `${STEPS[answer.step]} from ${dated(answer.forecast[0].start)} · ${market.timezone} time`;

@@ -1,4 +1,4 @@
-// The three sources of a forecast. Each loads its view, and words the same request to the API for a shell.
+// The three sources of a forecast. Each loads its view and its explanation, and words the same request to the API for a shell.
 
 import { hasKey, request } from "./api.js";
 
@@ -20,6 +20,7 @@ export function live(zone, horizon) {
     waiting: `Fetching prices and weather for ${zone}…`,
     bookmark: { market: zone, horizon },
     load: (signal) => request(`page/live/${path}`, { signal }),
+    explain: (day, { ticket }, init) => request(`page/explain/${day}/live/${ticket}/${path}`, init),
     curl: () => curl(`forecast/${path}`),
     caveat: "The weather is today's account of those days, so the real error is likely to be larger.",
   };
@@ -35,6 +36,7 @@ export function uploaded(files, settings, horizon) {
     files,
     hasZone: "timezone" in settings,
     load: (signal) => request(`page/files${options}`, { method: "POST", body, signal }),
+    explain: (day, _, init) => request(`page/explain/${day}/files${options}`, { method: "POST", body, ...init }),
     curl: () => curl(`forecast/file${options}`, ...files.map(attached)),
     caveat: "If the covariates are outturns rather than forecasts, the real error is likely to be larger.",
     credit: "A covariate whose file states no unit is drawn as it is, under the usual unit for its name.",
@@ -48,6 +50,7 @@ export function example(horizon) {
     simulated: true,
     bookmark: { example: "", horizon },
     load: (signal) => request(`page/example${query({ horizon })}`, { signal }),
+    explain: (day, _, init) => request(`page/explain/${day}/example${query({ horizon })}`, init),
     curl({ market, answer }) {
       const options = query({ market: market.name, price_unit: answer.unit, origin: answer.forecast[0].start, horizon });
       return `${curl("page/example.csv")} | ${curl(`forecast/file${options}`, "-F files=@-")}`;

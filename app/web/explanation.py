@@ -1,0 +1,45 @@
+"""The explanation of a forecast on the page. It is asked for afterwards, so that the forecast never waits."""
+
+import time
+from dataclasses import replace
+from secrets import token_hex
+
+import numpy as np
+import orjson
+from fastapi import Response
+
+from app.api.routes.explain import explained
+from app.api.service import Service
+from app.dispatch.schedule import lay_out
+from model.query import Query
+from model.series import QUARTER
+
+_KEPT = 16  # live queries, of about a megabyte each
+
+
+class RecentQueries:
+    """Live data is refreshed in the background, often just after a forecast, so its query is kept a while."""
+
+    def __init__(self) -> None:
+        self._queries: dict[str, Query] = {}
+
+    def keep(self, query: Query) -> str:
+        self._queries[ticket := token_hex(8)] = query
+        if len(self._queries) > _KEPT:
+            del self._queries[next(iter(self._queries))]
+        return ticket
+
+    def find(self, ticket: str) -> Query | None:
+        return self._queries.get(ticket)
+
+
+async def explanation(service: Service, query: Query, day: int, *, live: bool = False) -> Response:
+    """The answer of POST /explain, for the forecast that `app.api.answer` makes of this query."""
+    async with service.queued():
+        now = int(time.time())
+        layout = lay_out(service.forecaster, query, None, now if live else None, now)
+    main = layout.queries[-1]
+    if np.isnan(layout.prices).all():  # where live prices have stalled, the page begins later than they end
+        main = replace(main, origin=layout.start, horizon=len(layout.prices) * QUARTER // layout.step)
+    fields = await explained(service, lambda: main, day)
+    return Response(orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY), media_type="application/json")

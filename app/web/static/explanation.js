@@ -1,0 +1,75 @@
+// The explanation of the forecast on show. It is fetched afterwards, and no fault of it leaves its own card.
+
+import { showAttention } from "./attention.js";
+import { byId, element } from "./dom.js";
+import { showEffects } from "./effects.js";
+
+const TOLERANCE = 1e-4; // of the largest price: graphs of other sizes round differently
+
+class Outdated extends Error {}
+
+/** `signal` ends it all, once the user has moved on. `again` forecasts anew. */
+export function explain(source, view, signal, again) {
+  const days = new Map();
+  const choice = byId("lead-day");
+  let shown = null; // the lead day on show
+  let pending = null;
+
+  async function open(day, unasked = false) {
+    pending?.abort();
+    pending = new AbortController();
+    const wanted = AbortSignal.any([signal, pending.signal]);
+    choice.value = day;
+    enter("loading", shown);
+    try {
+      const explanation = days.get(day) ?? (await source.explain(day, view, { signal: wanted, unasked }));
+      if (wanted.aborted) return;
+      if (!explains(explanation, view.answer)) throw new Outdated();
+      days.set(day, explanation);
+      enter("ready", true);
+      if (!shown) {
+        showEffects(explanation, view);
+        choice.replaceChildren(...Array.from({ length: explanation.days }, (_, at) => new Option(at + 1)));
+      }
+      showAttention(explanation);
+      shown = day;
+    } catch (error) {
+      if (wanted.aborted) return;
+      choice.value = shown;
+      enter("failed", shown);
+      const what = shown ? `No attention for lead day ${day}` : "No explanation";
+      if (error instanceof Outdated) fail(what, "The data or the model has changed since this forecast.", "Forecast again", again);
+      else fail(what, error.message, "Try again", () => open(day));
+    }
+  }
+
+  choice.onchange = () => open(Number(choice.value));
+  open(1, true);
+}
+
+/** The service keeps no forecast, so it makes one again to explain. That must be the one on show. */
+function explains(explanation, answer) {
+  const prices = new Map(explanation.forecast.map(({ start, price }) => [start, price]));
+  const shared = answer.forecast.filter(({ start }) => prices.has(start));
+  const slack = TOLERANCE * Math.max(...shared.map(({ price }) => Math.abs(price)));
+  return (
+    explanation.model === answer.model &&
+    shared.at(-1) === answer.forecast.at(-1) &&
+    shared.every(({ start, price }) => Math.abs(prices.get(start) - price) <= slack)
+  );
+}
+
+function enter(state, filled) {
+  byId("explanation").dataset.state = state;
+  byId("explaining").textContent = state === "loading" && !filled ? "Explaining this forecast…" : "";
+  byId("explained").hidden = !filled;
+  byId("attention-figure").inert = state === "loading";
+  byId("unexplained").hidden = state !== "failed";
+}
+
+function fail(what, cause, remedy, onclick) {
+  byId("unexplained").replaceChildren(
+    element("p", {}, element("b", {}, `${what}: `), cause),
+    element("div", { className: "row" }, element("button", { type: "button", onclick }, remedy)),
+  );
+}

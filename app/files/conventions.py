@@ -24,8 +24,12 @@ def zone(sheet: Sheet) -> Zone | None:
         return 10 * HOUR
     if (offset := _open_meteo_offset(sheet)) is not None:
         return offset
-    remarks = (" ".join(row) for row in sheet.preamble)
-    return next((zone for zone in map(_remarked_zone, remarks) if zone is not None), None)
+    return next((zone for zone in map(named_zone, clock_remarks(sheet)) if zone is not None), None)
+
+
+def clock_remarks(sheet: Sheet) -> list[str]:
+    """What may name the table's clock in each row above it."""
+    return [_about_the_clock(" ".join(row)) for row in sheet.preamble]
 
 
 def edge(sheet: Sheet) -> Stamps | None:
@@ -45,13 +49,14 @@ def current_rows(sheet: Sheet) -> Sheet:
     return sheet
 
 
-def _remarked_zone(remark: str) -> Zone | None:
+def _about_the_clock(remark: str) -> str:
     if _ABOUT_THE_CLOCK.search(words(remark)):
-        return named_zone(remark)
+        return remark
     # A title such as "Prices (UTC)", but not the time of the export.
     if _ABOUT_THE_EXPORT.search(remark):
-        return None
-    return named_zone(" ".join(re.findall(r"\b[A-Z]{3,4}\b(?:[-+][\d:]+)?", remark)))
+        return ""
+    # In a German title, IST means "actual".
+    return " ".join(re.findall(r"\b(?!IST)[A-Z]{3,4}\b(?:[-+][\d:]+)?", remark))
 
 
 def _is_aemo(sheet: Sheet) -> bool:

@@ -23,7 +23,7 @@ class NoTableError(InputError):
     """Nothing here looks like a time series. In a workbook that is just a sheet of notes."""
 
 
-def find_table(source: str, rows: Rows, title: str = "", decimal: str = ".") -> Sheet:
+def find_table(source: str, rows: Rows, title: str = "") -> Sheet:
     rows = conventions.with_header(rows)
     lines = [line for line, row in enumerate(rows, 1) if "".join(row).strip()]
     rows = [rows[line - 1] for line in lines]
@@ -33,7 +33,7 @@ def find_table(source: str, rows: Rows, title: str = "", decimal: str = ".") -> 
     top = [[tidy(cell) for cell in row] for row in rows[:_SEARCHED]]
     if (at := _days_across(top)) is not None:
         days = [list(day) for day in zip_longest(*rows[at:], fillvalue="")]
-        return find_table(source, [*rows[:at], ["date", *days[0][1:]], *days[1:]], title, decimal)
+        return find_table(source, [*rows[:at], ["date", *days[0][1:]], *days[1:]], title)
 
     wide = next((at for at, row in enumerate(top) if is_wide_header(row)), None)
     first = _first_data_row(top) if wide is None else wide + 1
@@ -47,7 +47,7 @@ def find_table(source: str, rows: Rows, title: str = "", decimal: str = ".") -> 
     cells = np.fromiter(chain.from_iterable(padded), object, len(body) * width).reshape(-1, width)
     columns = list(map(Column, _distinct(headers, width), cells.T))
     preamble = tuple(map(tuple, top[:above]))
-    sheet = Sheet(source, columns, np.array(lines)[body], preamble, title, decimal=decimal)
+    sheet = Sheet(source, columns, np.array(lines)[body], preamble, title)
     if header:
         _check_body(sheet, [rows[at] for at in body], header, max(map(len, rows[above:first])))
     return sheet if wide is None else melt(sheet, headers)

@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from app.files.sheet import Bools, Column, Sheet
+from app.files.vocabulary import LARGE, SMALL
 from model.errors import quote
 from model.series import Floats
 
@@ -121,16 +122,36 @@ def _decimal_mark(sheet: Sheet, column: Column, text: str) -> str:
     if proven := _proven(text[:2000].rpartition("\0")[0]) or _proven(text):
         return proven[0]
     # Every mark has three digits after it, as in 1.234, so the other columns have to settle it.
-    others = (other for other in sheet.columns if other.is_text and is_numeric(other))
+    others = [other for other in sheet.columns if other.is_text and is_numeric(other)]
     elsewhere = {mark for other in others for mark in _proven("\0".join(sample(other, 1000)))}
     if len(elsewhere) == 1:
         return elsewhere.pop()
-    always = all("." in cell for cell in sample(column, len(column.cells)))
     row = next(row for row, cell in enumerate(column.cells) if marks[0] in cell)
-    if marks == [sheet.decimal] or always or not is_number(column.cells[row]):
+    if marks == [sheet.decimal] == ["."] or not is_number(column.cells[row]):
+        return marks[0]
+    if any(_plainly_decimal(sheet, other) for other in others):
+        if _always_pointed(column):
+            return "."
+    elif marks == [sheet.decimal]:
         return marks[0]
     raise sheet.error(
         row,
         f'{quote(column.cells[row])} in "{column.header}" may have a decimal mark or a thousands mark. '
         "Save the file without thousands marks, or with another number of decimals",
     )
+
+
+def _always_pointed(column: Column) -> bool:
+    return all("." in _plain(cell) or not is_number(cell) for cell in sample(column, len(column.cells)))
+
+
+def _plainly_decimal(sheet: Sheet, column: Column) -> bool:
+    """Whether a column of numbers like 51.250 cannot well be thousands."""
+    if not _always_pointed(column):
+        return False
+    cells = set(sample(column, 1000))
+    for label in (f"{column.header} {min(cells)}", " ".join(map(" ".join, sheet.preamble))):
+        if SMALL.search(label) or LARGE.search(label):
+            return bool(SMALL.search(label))
+    padded = len(cells) > 10 and all(cell.endswith("0") for cell in cells)  # cents, to three places
+    return sheet.iso_dates or padded

@@ -13,6 +13,7 @@ from app.files.choice import choose_covariates, choose_prices
 from app.files.formats import load_sheets
 from app.files.notes import describe, suggest_covariates
 from app.files.numbers import are_codes
+from app.files.seams import check_seams
 from app.files.settings import check_settings
 from app.files.sheet import Sheet, unique
 from app.files.timing import read_timing, settle_edge
@@ -23,7 +24,6 @@ from model.markets import Market
 from model.series import DAY, HOUR, INSTANTS, Series
 
 _ROUNDING = 0.011  # prices are published to the cent
-_OTHER_SCALE = 300  # the highest prices of two files; per kWh and per MWh are 1,000 apart
 _DAILY = 6 * HOUR  # weather at longer steps is totals and means
 
 
@@ -74,6 +74,7 @@ def read_contents(
         for c, name in (dict.fromkeys(chosen, "price") | covariates).items()
     }
     _check_one_price({candidate: used[candidate] for candidate in chosen}, settings.market)
+    check_seams(used)
 
     notes = [line for table in tables for line in describe(table, used, settings.market.timezone)]
     if settings.covariates is None:
@@ -138,10 +139,6 @@ def _check_one_price(prices: dict[Candidate, Series], market: Market) -> None:
         disagree = np.count_nonzero(apart > _ROUNDING) > np.count_nonzero(apart <= _ROUNDING)
         if disagree or one.says(vocabulary.LATER_MARKET) != other.says(vocabulary.LATER_MARKET):
             raise InputError(one.sheet.source, f"{both} are different prices. Choose with --price-column")
-        low, high = sorted(np.nanmax(np.abs(table.prices)) for table in (a, b))
-        if not (one.unit and other.unit) and high > _OTHER_SCALE * low > 0:
-            cause = f"{both} differ {high / low:,.0f}-fold, as if one were per kWh and one per MWh"
-            raise InputError(one.sheet.source, f"{cause}. State the unit in both headers")
 
 
 def _unit(prices: list[Candidate]) -> str | None:

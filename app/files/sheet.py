@@ -42,6 +42,7 @@ class Sheet:
     title: str = ""  # a worksheet's name
     remarks: tuple[str, ...] = ()  # for the user
     decimal: str = "."  # the decimal mark that goes with the file's separator
+    iso_dates: bool = False  # as programs write them; spreadsheets that group digits with points do not
 
     def take(self, rows: Bools | Ints) -> "Sheet":
         columns = [replace(column, cells=column.cells[rows]) for column in self.columns]

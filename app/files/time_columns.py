@@ -9,7 +9,7 @@ from app.files.numbers import sample
 from app.files.periods import parse_period
 from app.files.sheet import Column, Sheet
 from app.files.stamps import has_date, is_clock, is_count
-from app.files.timezones import named_offset, named_zone
+from app.files.timezones import named_offset, named_zone, unclear_names
 from app.files.words import bare, words
 
 TIME_WORDS = re.compile(
@@ -74,7 +74,7 @@ def find_time_columns(sheet: Sheet) -> TimeColumns:
 
 
 def _names_a_clock(cell: str) -> bool:
-    return named_offset(cell, "America") is not None or named_zone(cell) is not None
+    return named_offset(cell, "UTC") is not None or named_zone(cell) is not None or bool(unclear_names(cell))
 
 
 def _is_period_name(header: str) -> bool:

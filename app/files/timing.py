@@ -13,7 +13,7 @@ from app.files.settings import Settings
 from app.files.sheet import Bools, Column, Sheet, unique
 from app.files.stamps import Stamped, read_clocks, read_stamps
 from app.files.time_columns import TimeColumns, find_time_columns
-from app.files.timezones import Zone, named_offset, named_zone, show_zone
+from app.files.timezones import Zone, is_own_name, named_offset, named_zone, show_zone, unclear_names
 from app.files.wallclock import ends_to_utc, starts_to_utc
 from app.files.words import listing, words
 from model.errors import InputError, quote
@@ -107,7 +107,7 @@ def read_timing(sheet: Sheet, settings: Settings) -> tuple[Sheet, Timing]:
         " and ".join(f'"{name}"' for name in names),
         local[timed].astype(np.int64),
         stamped.offsets[timed],
-        _zone(sheet, own_zone, names, settings, needed=bool(np.isnan(stamped.offsets[timed]).any())),
+        _zone(sheet, own_zone, names, found.parts.get("zone"), settings, np.isnan(stamped.offsets) & timed),
         "start" if stamped.ranged else _edge(sheet, used, settings),
         flags=None if flags is None else flags[timed],
     )
@@ -214,14 +214,31 @@ def _timed_rows(sheet: Sheet, used: list[Column], timed: Bools) -> Bools:
     return timed
 
 
-def _zone(sheet: Sheet, own: str | None, headers: list[str], settings: Settings, needed: bool) -> Zone:
+def _zone(
+    sheet: Sheet, own: str | None, headers: list[str], zones: Column | None, settings: Settings, naive: Bools
+) -> Zone:
+    """The clock of the `naive` rows, whose stamps have no offset."""
     for zone in (own, *map(named_zone, reversed(headers)), conventions.zone(sheet)):
         if zone is not None:
             return find_market(None, zone, None).timezone if isinstance(zone, str) else zone
-    if needed and not settings.has_clock:
+    timezone = settings.market.timezone
+    if not naive.any():
+        return timezone
+    cells = dict.fromkeys(zones.texts(np.flatnonzero(naive))) if zones else {}
+    for text in (*headers, *cells, *conventions.clock_remarks(sheet)):
+        names = unclear_names(text[: limits.MAX_TEXT])
+        if names and not any(is_own_name(name, timezone) for name in names):
+            other = f" and is not that of {timezone}" if settings.has_clock else ""
+            raise InputError(
+                sheet.source,
+                f"its times are in {names[0].upper()}, which can mean several clocks{other}. Give the "
+                "--timezone that it means, or write that in the time column's header, as in "
+                '"time (America/Chicago)" or "time (UTC-6)"',
+            )
+    if not settings.has_clock:
         cause = "its times have no UTC offset and it names no time zone"
         raise InputError(sheet.source, f"{cause}. Give --market, or --timezone such as Europe/Berlin or UTC")
-    return settings.market.timezone
+    return timezone
 
 
 def _with_closing_midnights(timing: Timing, has_24: bool) -> Timing:

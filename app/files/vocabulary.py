@@ -58,6 +58,12 @@ MONEY = re.compile(rf"(?i)[€$£¥円]|元/|(?<![a-z])({CURRENCIES})(?![a-z])|/
 _WHOLE = rf"[€$£¥元円]|(?<![a-z])(?:{CURRENCIES}|øre|öre|p|rp|kr|zł)"
 _CENTS = r"(?<![a-z])(?:euro?)?(?:c|cts?|cents?|¢)(?:[ _]?(?:[€$]|eur|usd))?"
 _PRICE_UNIT = re.compile(rf"(?i)(?:{_CENTS}|({_WHOLE}))[ _]?(?:/|per|pro|_)[ _]?([mk])wh")
+# What never stays above a thousand, and what often does.
+SMALL = re.compile(
+    r"(?i)[€£%°]|(?<![a-z])(euro?|usd|gbp|chf|aud|cad|nzd|gw|m/s|km/h)(?![a-z])|(/|per|pro|_)[ _]?kwh"
+    r"|temp|humid|speed|cloud"
+)
+LARGE = re.compile(r"(?i)(?<![a-z])([mk]w|huf|ft|czk|kč|jpy)(?![a-z])|load|last|demand|generation|wind|solar")
 _UNIT = re.compile(r"(?i)[\[(]?([kmg]wh?|%|°?[cf]|m/s|km/h|w/m2|mm|utc|\S+ ?/ ?[mk]wh)[\])]?")
 # To the units of the shared tables, as (factor, shift).
 _CONVERSIONS = {"kmh": (1 / 3.6, 0), "mph": (0.44704, 0), "kn": (1852 / 3600, 0),

@@ -3,11 +3,16 @@
 import csv
 import io
 import re
+from dataclasses import replace
 
 from app.files import limits
 from app.files.layout import find_table
+from app.files.numbers import sample
 from app.files.sheet import Sheet
 from model.errors import InputError
+
+_DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d\d")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{10}")  # or Unix time
 
 
 def load_delimited(source: str, text: str) -> Sheet:
@@ -25,7 +30,10 @@ def load_delimited(source: str, text: str) -> Sheet:
         for line, row in enumerate(rows, 1):
             if any(re.search(rf"\n.*\d\"?[{separator}]", cell) for cell in row):
                 raise InputError(source, f"line {line}: a quote is left open, and swallows the rows below")
-    return find_table(source, rows, decimal="," if separator == ";" else ".")
+    sheet = find_table(source, rows)
+    firsts = [cell for column in sheet.columns for cell in sample(column, 1)]
+    continental = separator == ";" or (separator == "\t" and any(map(_DOTTED_DATE.match, firsts)))
+    return replace(sheet, decimal="," if continental else ".", iso_dates=any(map(_ISO_DATE.match, firsts)))
 
 
 def _separator(text: str) -> str:

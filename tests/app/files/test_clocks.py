@@ -51,3 +51,49 @@ def test_minutes_beside_hours_that_count_from_one_are_refused(convert):
     rows = [f"2025-07-20,{hour},{minute},1" for hour in range(1, 25) for minute in (0, 15, 30, 45)]
     with pytest.raises(InputError, match="from 0 to 23"):
         convert(["date,hour,minute,price", *rows], market="DE-LU")
+
+
+PLACES = [
+    ("time ({}),price", "2025-07-20 {hour}:00,{hour}"),
+    ("timestamp_{},price", "2025-07-20 {hour}:00,{hour}"),
+    ("date,hour ({}),price", "2025-07-20,{hour},{hour}"),
+    ("All times are in {}\ntime,price", "2025-07-20 {hour}:00,{hour}"),
+]
+
+
+@pytest.mark.parametrize(("header", "row"), PLACES)
+@pytest.mark.parametrize("name", ["PST", "CST", "MST", "IST", "NZST"])
+def test_an_unclear_abbreviation_never_yields_to_another_clock(convert, header, row, name):
+    for options in ({"market": "DE-LU"}, {"timezone": "UTC"}, {}):
+        with pytest.raises(InputError, match=f"in {name}, which can mean several clocks"):
+            convert(day(header.format(name), row), **options)
+
+
+@pytest.mark.parametrize("name", ["CST", "IST"])
+def test_nor_does_one_in_a_column_of_time_zones(convert, name):
+    with pytest.raises(InputError, match=f"in {name}.* not that of Europe/Berlin"):
+        convert(day("time,timezone,price", "2025-07-20 {hour}:00," + name + ",{hour}"), market="DE-LU")
+
+
+@pytest.mark.parametrize(
+    ("header", "suffix", "timezone", "start"),
+    [
+        ("time (PST)", "", "America/Los_Angeles", "2025-07-20T07:00"),
+        ("time (PST)", "", "Etc/GMT+8", "2025-07-20T08:00"),
+        ("time (PST) (UTC-8)", "", "Europe/Berlin", "2025-07-20T08:00"),
+        ("time CST (America/Chicago)", "", "Europe/Berlin", "2025-07-20T05:00"),
+        ("time (CST)", "", "Asia/Shanghai", "2025-07-19T16:00"),
+        ("time (MST)", "", "America/Phoenix", "2025-07-20T07:00"),
+        ("time (IST)", "", "Asia/Kolkata", "2025-07-19T18:30"),
+        ("time (IST)", "", "Europe/Dublin", "2025-07-19T23:00"),
+        ("time (IST)", "Z", "Europe/Berlin", UTC),
+        ("time (SGT)", "", "Europe/Berlin", "2025-07-19T16:00"),
+        ("time", " IST", "Asia/Kolkata", "2025-07-19T18:30"),
+        ("time", " PST", "Asia/Manila", "2025-07-19T16:00"),
+        ("Zeit (Ist)", "", "Europe/Berlin", BERLIN),
+        ("Preise IST\nZeit", "", "Europe/Berlin", BERLIN),
+    ],
+)
+def test_the_market_or_the_file_settles_an_unclear_abbreviation(convert, header, suffix, timezone, start):
+    lines = day(f"{header},price", "2025-07-20 {hour}:00" + suffix + ",{hour}")
+    assert convert(lines, timezone=timezone).start == start

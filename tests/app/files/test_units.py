@@ -1,5 +1,6 @@
 """What a number means: its unit, or that it is a code for a missing value."""
 
+import numpy as np
 import pytest
 
 from model.errors import InputError
@@ -61,3 +62,90 @@ def test_a_unit_at_the_end_of_a_known_name_is_converted(convert):
         "temperature": pytest.approx([0, 100]),
         "wind_speed": pytest.approx([10, 20]),
     }
+
+
+GERMAN, ISO = "20.01.2025 {:02}:00", "2025-01-20 {:02}:00"
+
+
+def pointed(stamp, header, last=1, separator=";"):
+    """Every number is like 51.251."""
+    rows = [stamp.format(hour) + f";{51 + hour}.25{last}" * (header.count(";") + 1) for hour in range(24)]
+    return [line.replace(";", separator) for line in (f"time;{header}", *rows)]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        pointed(GERMAN, "price"),
+        pointed(GERMAN, "price", separator="\t"),
+        pointed(GERMAN, "Last [MW]", last=0),
+        pointed(ISO, "load"),
+        table("price (EUR/MWh);load", "54.876;69,179", "51.250;64,671"),
+        pointed(ISO, "price (HUF/MWh)"),
+    ],
+)
+def test_a_point_that_may_mark_thousands_is_never_guessed(convert, lines):
+    with pytest.raises(InputError, match=r"line 2: .* decimal mark or a thousands mark. Save"):
+        convert(lines, market="DE-LU")
+
+
+@pytest.mark.parametrize(
+    ("lines", "first"),
+    [
+        (pointed(GERMAN, "price (EUR/MWh)"), 51.251),
+        (pointed(GERMAN, "price (ct/kWh);load (MW)"), 51.251),
+        (pointed(GERMAN, "price;temperature"), 51.251),
+        (["Prices in EUR/MWh", "", *pointed(GERMAN, "price")], 51.251),
+        (pointed(GERMAN, "price", last=0), 51.25),
+        (pointed(ISO, "price;load"), 51.251),
+        (pointed(GERMAN, "price (HUF/MWh)", separator=","), 51.251),
+    ],
+)
+def test_a_point_that_cannot_well_mark_thousands_is_decimal(convert, lines, first):
+    assert convert(lines, market="DE-LU").prices[0] == first
+
+
+def hourly(header, first, values):
+    times = np.datetime64("2025-01-01T00:00") + np.timedelta64(1, "h") * (24 * first + np.arange(len(values)))
+    return [f"time,{header}", *(f"{time}Z,{value:.7g}" for time, value in zip(times, values, strict=True))]
+
+
+def usual(days):
+    return np.round(90 + 30 * np.sin(np.arange(24 * days) * np.pi / 12) + np.arange(24 * days) % 7 / 3, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "later"),
+    [
+        ("price", 20, usual(1) / 1000),
+        ("price", 20, usual(1) * 1000),
+        ("price", 20, usual(1) / 10),
+        ("price", 20, np.round(usual(1) / 10, 2)),
+        ("price", 20, usual(1) * 10),
+        ("price", 20, np.round(usual(20) / 20, 2)),
+        ("price", 300, usual(1) / 10),
+        ("price", 10, usual(20) / 10),
+        ("load", 20, usual(1) / 1000),
+    ],
+)
+def test_files_in_different_unstated_units_are_not_joined(convert, name, first, later):
+    files = [hourly(name, 0, usual(20)), hourly(name, first, later)]
+    for order in (files, files[::-1]):
+        with pytest.raises(InputError, match=r"differ [\d,]+-fold .* State the unit in both headers"):
+            convert(*order)
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "later"),
+    [
+        pytest.param("price", 20, [70, 40, *np.round(usual(20)[2:] / 12, 2)], id="a slide to a new level"),
+        pytest.param("price", 20, np.round(usual(1) / 50, 2), id="a windy day"),
+        pytest.param("price", 0, usual(20), id="the same file twice"),
+        pytest.param("price", 20, usual(1) * 0, id="zeros"),
+        pytest.param("price", 700, usual(20) * 10, id="a crisis two years on"),
+        pytest.param("price (EUR/MWh)", 20, usual(20) / 10, id="the unit is stated"),
+    ],
+)
+def test_a_true_change_of_level_is_joined(convert, header, first, later):
+    read = convert(hourly(header, 0, usual(20)), hourly(header, first, later))
+    assert read.prices[24 * first :] == pytest.approx(list(later))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from model.duration import format_step
 from model.errors import Notice
 from model.forecaster import Forecaster, Job
 from model.query import Query
@@ -10,11 +11,17 @@ from model.query import Query
 def prepare(forecaster: Forecaster, query: Query, refused: frozenset[str]) -> Job:
     """`refused` names the folders whose present contents the service would not load."""
     job = forecaster.prepare(query)
-    if not refused or query.model is not None:
+    market, used = query.market.name, job.bundle.manifest
+    if market is None or query.model is not None or (own := market.lower()) == job.bundle.path.name.lower():
         return job
-    own = (query.market.name or "").lower()
-    if own == job.bundle.path.name.lower() or own not in map(str.lower, refused):
+    if own in map(str.lower, refused):
+        message = f"{market}'s own model could not be loaded, so this is from {used.id}"
+        notice = Notice("model_refused", f"{message}; the service's log has the cause")
+    elif bundle := next((b for b in forecaster.bundles if b.path.name.lower() == own), None):
+        message = f"{market}'s own model forecasts at {format_step(bundle.manifest.step)}"
+        notice = Notice(
+            "model_other_step", f"{message}, not {format_step(used.step)}, so this is from {used.id}"
+        )
+    else:
         return job
-    message = f"{query.market.name}'s own model could not be loaded, so this is from {job.bundle.manifest.id}"
-    notice = Notice("model_refused", f"{message}; the service's log has the cause")
     return replace(job, warnings=[notice, *job.warnings])

@@ -9,7 +9,7 @@ from model.bundle import Manifest
 from model.clock import add_days, show
 from model.errors import InputError, Notice
 from model.limits import MIN_HISTORY, MIN_OVERLAP, RECENT
-from model.plausible import off_scale
+from model.plausible import NEVER_ZERO, off_scale, stuck, zeroed
 from model.query import Usage
 from model.series import DAY, HOUR, Floats, extent
 from model.table import Table, Window, fill_gaps
@@ -23,6 +23,7 @@ class Plan:
     horizon: int  # of the graph
     wanted: slice  # of the graph's steps; those before it bridge to the origin
     unused: dict[str, str]  # why each of the other covariates is left out
+    doubted: dict[str, str]  # why some of those that are used may be faulty
     unseen: int  # steps of the day that had no price all week
 
 
@@ -43,7 +44,7 @@ def plan(
     read = min(history or manifest.history, manifest.history)
     _check_history(table, known, read)
     window = table.window(known, read, horizon, as_issued)
-    unused = _unusable(window)
+    unused, doubted = _judge_covariates(window)
     if unused:
         rows = [row for row, name in enumerate(window.names) if name not in unused]
         window = replace(
@@ -54,7 +55,7 @@ def plan(
         window = replace(
             window, prices=_pad(window.prices, unread), covariates=_pad(window.covariates, unread)
         )
-    return Plan(window, horizon, slice(bridge, bridge + steps), unused, unseen)
+    return Plan(window, horizon, slice(bridge, bridge + steps), unused, doubted, unseen)
 
 
 def check_reach(manifest: Manifest, timezone: str, known: int, origin: int, steps: int) -> None:
@@ -76,6 +77,13 @@ def account(table: Table, plan: Plan, step: int) -> tuple[dict[str, Usage], list
     rows = {"price": window.prices, **dict(zip(window.names, window.covariates, strict=True))}
     per_step = step // table.step
     inputs, notices = {}, []
+    if cause := stuck(window.prices, table.step):
+        message = (
+            f"{cause}, unlike the earlier ones; the price feed may be stuck. Send null for a missing price"
+        )
+        notices.append(Notice("prices_stuck", message))
+    for name, cause in plan.doubted.items():
+        notices.append(Notice("covariate_zero", f"{name} is used, though {cause}"))
     if plan.unseen:
         message = (
             f"the same {plan.unseen * table.step / HOUR:g} hours of each day had no price all week; they are "
@@ -104,14 +112,16 @@ def account(table: Table, plan: Plan, step: int) -> tuple[dict[str, Usage], list
     return inputs, notices
 
 
-def _unusable(window: Window) -> dict[str, str]:
+def _judge_covariates(window: Window) -> tuple[dict[str, str], dict[str, str]]:
+    """Those to leave out and those to doubt, each with the cause."""
     history = len(window.prices)
     unpriced = np.isnan(window.prices)
     first = int(unpriced.argmin())
     shared = window.covariates[:, first:history]
     if np.count_nonzero(unpriced) > first:
         shared = shared[:, ~unpriced[first:]]
-    unused = {}
+    unused: dict[str, str] = {}
+    doubted: dict[str, str] = {}
     for name, past, ahead in zip(window.names, shared, window.covariates[:, history:], strict=True):
         present, coming = past[~np.isnan(past)], ahead[~np.isnan(ahead)]
         if len(present) * window.step < MIN_OVERLAP:
@@ -122,7 +132,10 @@ def _unusable(window: Window) -> dict[str, str]:
             unused[name] = "it is constant over the history, so its effect on the price is unknown"
         elif cause := off_scale(name, span, coming, window.step):
             unused[name] = cause
-    return unused
+        elif cause := zeroed(name, present, coming, window.step):
+            # Under a name that is not known, the zeros may be news: an outage, or the end of one.
+            (unused if name in NEVER_ZERO else doubted)[name] = cause
+    return unused, doubted
 
 
 def _fill_unseen(window: Window) -> tuple[Window, int]:

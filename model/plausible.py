@@ -1,13 +1,23 @@
-"""Covariates whose values in the horizon cannot be on the scale of their history.
+"""Values that look like a fault of their feed, judged against their own history.
 
 The regressions would take a change of unit, or a code for "missing", for news, and move the price by
 several times its usual range. The bounds are wide, since a storm after two calm days is news.
 """
 
-from model.series import DAY, WEATHER, Floats, extent
+from math import isclose
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model.series import DAY, HOUR, WEATHER, Floats, extent
 
 _LOADS = frozenset({"load", "zonal_load", "generation"})  # never near zero
 _POWERS = _LOADS | {"wind", "solar", "renewables"}  # never much below zero
+_OFTEN_ZERO = frozenset({"cloud_cover", "precipitation"})
+_SUNLIGHT = frozenset({"solar", "radiation"})
+NEVER_ZERO = (_POWERS | WEATHER) - _OFTEN_ZERO  # for a whole day, out of the blue
+_WHOLE_DAY = 23 * HOUR  # the shortest
+_ROUNDING = 1e-7  # relative
 
 
 def off_scale(name: str, past: tuple[float, float], ahead: Floats, step: int) -> str | None:
@@ -26,3 +36,44 @@ def off_scale(name: str, past: tuple[float, float], ahead: Floats, step: int) ->
             "in the history; check its unit, and send null for a missing value"
         )
     return None
+
+
+def zeroed(name: str, past: Floats, ahead: Floats, step: int) -> str | None:
+    """The cause, if a covariate ends in its first whole day of zeros. Neither array holds NaN."""
+    day = _WHOLE_DAY // step
+    if ahead[-1] or name in _OFTEN_ZERO or np.count_nonzero(ahead[-day:]):
+        return None
+    values = np.concatenate([past, ahead])
+    runs = _runs(values == 0)
+    before = values[: -runs[-1]]
+    if runs[-1] < day or len(before) < day or runs[:-1].max(initial=0) >= day:
+        return None
+    if name in _SUNLIGHT and before[-day:].max() < before.max() / 20:  # it fades into a polar night
+        return None
+    return (
+        f"it ends in {runs[-1] * step / HOUR:g} hours of zeros, but was never zero for a day before; "
+        "send null for a missing value"
+    )
+
+
+def stuck(prices: Floats, step: int) -> str | None:
+    """The cause, if the last day or more of prices repeats itself as the earlier ones seldom do."""
+    day = _WHOLE_DAY // step
+    for lag, first, what in ((1, 1, "are all the same"), (DAY // step, 0, "repeat the day before")):
+        if not isclose(prices[-1], prices[-1 - lag], rel_tol=_ROUNDING):
+            continue
+        # NaN, where either is masked, counts neither way.
+        excess = np.abs(prices[lag:] - prices[:-lag]) - _ROUNDING * np.abs(prices[lag:])
+        same = excess[~np.isnan(excess)] <= 0
+        if not same[first - day :].all():
+            continue
+        runs = _runs(same)
+        earlier, habit = len(same) - runs[-1], runs[:-1][runs[:-1] + first >= day].sum()
+        if earlier >= day and habit < earlier / 10:
+            return f"the last {(runs[-1] + first) * step / HOUR:g} hours of prices {what}"
+    return None
+
+
+def _runs(flags: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """The lengths of the stretches of True between those that are False, empty ones included."""
+    return np.diff(np.flatnonzero(~flags), prepend=-1, append=len(flags)) - 1

@@ -33,6 +33,10 @@ def with_covariate(name, past, ahead):
         ("load", [40_000, 70_000], [50_000] * 23 + [0]),
         ("wind", [500, 30_000], [9000] * 23 + [-9999]),
         ("temperature", [-3, 12], [5] * 23 + [9999]),
+        ("wind", [500, 30_000], [0]),
+        ("wind", [500, 30_000] * 132 + [0] * 72, [0]),
+        ("solar", [0] * 8 + [9000] * 8 + [0] * 8, [0]),
+        ("temperature", [-3, 12], [0]),
         ("level", [1e12, 1e12 + 30], [1e12]),
     ],
 )
@@ -50,11 +54,14 @@ def test_a_covariate_off_its_scale_is_reported_and_changes_nothing(forecaster, n
         ("wind", [20_000, 40_000], [600]),
         ("temperature", [8, 15], [0.1, -0.1]),
         ("load", [40_000, 70_000], [28_000]),
-        ("interconnector", [1000, 1400], [0]),
+        ("cloud_cover", [20, 100], [0]),
+        ("wind", [0] * 30 + [900] * 100, [0]),
+        ("solar", np.outer(np.geomspace(300, 2, 14), [0] * 10 + [1] * 4 + [0] * 10).ravel(), [0]),
+        ("solar", [0] * 10 + [300] * 4 + [0] * 10, [0] * 12 + [9] + [0] * 11),
         ("solar", [-2, 300], [-3, 10]),
     ],
 )
-def test_a_storm_a_frost_or_an_outage_is_news_and_is_used(forecaster, name, past, ahead):
+def test_a_storm_a_frost_or_a_polar_night_is_news_and_is_used(forecaster, name, past, ahead):
     forecast = forecaster.forecast(with_covariate(name, past, ahead))
     assert (codes(forecast), forecast.inputs[name].used) == ([], 15 * 24)
 
@@ -71,3 +78,58 @@ def test_hours_that_never_have_a_price_are_reported_and_forecast_within_reason(f
     given = prices.values[~gaps]
     assert given.min() - given.std() < forecast.values[:, 3].min()
     assert forecast.values[:, 3].max() < given.max() + given.std()
+
+
+def test_a_first_day_of_zeros_under_an_unknown_name_is_used_and_reported(forecaster):
+    forecast = forecaster.forecast(with_covariate("interconnector", [1000, 1400], [0]))
+    assert (codes(forecast), forecast.inputs["interconnector"].used) == (["covariate_zero"], 15 * 24)
+
+
+def test_zeros_for_the_days_that_a_feed_lacks_are_not_believed(forecaster):
+    base = query(horizon="P2D", ahead=2 * DAY)
+    load, wind = base.covariates
+    wind = replace(wind, values=np.where(wind.times < base.origin + DAY, wind.values, 0))
+    forecast = forecaster.forecast(replace(base, covariates=[load, wind]))
+    assert "24 hours of zeros" in forecast.warnings[0].message
+    assert_array_equal(forecast.values, forecaster.forecast(replace(base, covariates=[load])).values)
+
+
+def stuck_warnings(forecaster, step, days, source, value=None):
+    """Each of `days` is set to `value`, or to a copy of the day `source`."""
+    base = query(step=step)
+    prices = base.prices[0].values.reshape(14, -1).copy()
+    prices[days] = prices[source] if value is None else value
+    prices[11, : 6 * HOUR // step] = np.nan  # a gap must not hide a repeat
+    job = forecaster.prepare(replace(base, prices=[replace(base.prices[0], values=prices.ravel())]))
+    return [warning.message for warning in job.warnings if warning.code == "prices_stuck"]
+
+
+@pytest.mark.parametrize("step", [HOUR, QUARTER])
+@pytest.mark.parametrize(
+    ("days", "source", "value", "cause"),
+    [
+        ([13], None, 0, "24 hours of prices are all the same"),
+        ([12, 13], None, 87.3, "48 hours of prices are all the same"),
+        ([3, 13], None, 87.3, "24 hours of prices are all the same"),
+        ([13], 12, None, "24 hours of prices repeat the day before"),
+        ([11, 12, 13], 10, None, "repeat the day before"),
+    ],
+)
+def test_a_stuck_price_feed_is_reported(forecaster, step, days, source, value, cause):
+    (message,) = stuck_warnings(forecaster, step, days, source, value)
+    assert cause in message
+
+
+@pytest.mark.parametrize("step", [HOUR, QUARTER])
+@pytest.mark.parametrize(
+    ("days", "source", "value"),
+    [
+        pytest.param([*range(14)], None, 30, id="flat tariff"),
+        pytest.param([*range(14)], None, np.arange(14)[:, None], id="one price a day"),
+        pytest.param([*range(14)], 0, None, id="time-of-use tariff"),
+        pytest.param([2, 5, 6, 13], None, 300, id="often at its cap"),
+        pytest.param([12], None, 0, id="recovered"),
+    ],
+)
+def test_prices_that_often_repeat_are_not_called_stuck(forecaster, step, days, source, value):
+    assert stuck_warnings(forecaster, step, days, source, value) == []

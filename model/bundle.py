@@ -39,8 +39,9 @@ class Manifest(BaseModel):
     quantiles: list[float] = Field(description="The quantiles that it forecasts.")
     inputs: list[str] = Field(description="Covariates that it knows by name. Any others are used too.")
     architecture: str = Field(description="The kind of network.")
-    network: dict[str, int | float] = Field(description="The network's settings.")
+    network: dict[str, int | float | str] = Field(description="The network's settings.")
     graphs: list[Graph] = Field(description="One graph per horizon and batch size.")
+    explanation: Graph | None = Field(default=None, description="What it looks at, for one lead day.")
     trained_on: list[Source] = Field(description="Real prices that the weights have seen, in any stage.")
     scores: dict[str, float] = Field(description="Errors on days that were held out at the time.")
 
@@ -82,10 +83,8 @@ def _read(path: Path) -> Bundle:
         if fields["format"] != FORMAT:
             raise BundleError(f"{path}: expected bundle format {FORMAT}, found {fields['format']}")
         manifest = Manifest.model_validate(fields)
-        for name, expected in {
-            WEIGHTS: manifest.digest,
-            **{g.file: g.digest for g in manifest.graphs},
-        }.items():
+        graphs = filter(None, [*manifest.graphs, manifest.explanation])
+        for name, expected in {WEIGHTS: manifest.digest, **{g.file: g.digest for g in graphs}}.items():
             if Path(name).name != name:
                 raise BundleError(f"{path}: its manifest names {name}, which is outside the bundle")
             files[name] = (folder / name).read_bytes()

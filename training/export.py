@@ -14,19 +14,24 @@ from model.errors import BundleError
 from model.features import HISTORY_HOURS, QUANTILES, encode
 from model.features.tokens import SLOTS
 from model.networks import Network
-from model.runtime import CPU, Session
+from model.runtime import CPU, PlainSession, Session
 from model.series import DAY, HOUR
 from model.simulator import simulate
 from training.durable import write_folder
 from training.fit import collate
-from training.graph import to_onnx
+from training.graph import Outputs, to_onnx
 from training.store import check_target
 from training.windows import LEAD_DAYS, midnights, window_at
 
 __all__ = ["check_target", "export"]
 
-SIZES = tuple(product((1, 2, LEAD_DAYS), (1, 64)))  # lead days and batch size of each graph
+EXPLANATION = "explain.onnx"
 TOLERANCE = 1e-3  # in scaled prices, where 1 is the usual distance of a price from the week's median
+
+
+def graph_sizes(lead_days: int = LEAD_DAYS) -> list[tuple[int, int]]:
+    """Each graph's lead days and batch size. Longer ones are not batched: that would take gigabytes."""
+    return [*product((1, 2, LEAD_DAYS), (1, 64)), *([(lead_days, 1)] if lead_days > LEAD_DAYS else [])]
 
 
 def export(
@@ -35,7 +40,8 @@ def export(
     name: str,
     trained_on: Sequence[Source] = (),
     scores: Mapping[str, float] | None = None,
-    sizes: Sequence[tuple[int, int]] = SIZES,
+    sizes: Sequence[tuple[int, int]] = tuple(graph_sizes()),
+    explained: bool = True,
 ) -> Bundle:
     """`out` appears whole or not at all. A bundle that is there already is replaced."""
     check_target(out)
@@ -56,12 +62,14 @@ def export(
         architecture=network.architecture,
         network=asdict(network.config),
         graphs=graphs,
+        explanation=Graph(file=EXPLANATION, horizon=24 * per_hour, batch=1) if explained else None,
         trained_on=list(trained_on),
         scores=dict(scores or {}),
     )
     files = {WEIGHTS: weights}
-    for graph in manifest.graphs:
-        files[graph.file] = _checked_graph(network, graph, manifest.step, weights)
+    for graph in filter(None, [*manifest.graphs, manifest.explanation]):
+        outputs = Outputs(network, explain=graph is manifest.explanation)
+        files[graph.file] = _checked_graph(outputs, graph, manifest.step, weights)
         graph.digest = digest(files[graph.file])
     files[MANIFEST] = (manifest.model_dump_json(indent=1) + "\n").encode()
     check_target(out)  # tracing took a while
@@ -69,15 +77,20 @@ def export(
     return Bundle(out.resolve(), manifest, files)
 
 
-def _checked_graph(network: Network, graph: Graph, step: int, weights: bytes) -> bytes:
+def _checked_graph(outputs: Outputs, graph: Graph, step: int, weights: bytes) -> bytes:
     market = simulate(seed=0, days=200, step=step)
     origins = midnights(market)[88] + 31 * HOUR * np.arange(graph.batch)
     windows = [encode(window_at(market, int(at), graph.horizon * step // DAY)).inputs for at in origins]
     inputs = collate(windows)
-    traced = to_onnx(network, inputs, weights)
+    traced = to_onnx(outputs, inputs, weights)
     with torch.no_grad():
-        expected = network(**inputs).numpy()
-    gap = abs(Session(traced, CPU, 1, weights).run(windows) - expected).max()
+        # Delays that tie may come in either order. They show in the weights, which are compared.
+        expected = {name: each.numpy() for name, each in outputs(inputs).items() if "/delays" not in name}
+    if outputs.explain:
+        found = PlainSession(traced, CPU, 1, weights).run(windows[0])
+    else:
+        found = {"forecast": Session(traced, CPU, 1, weights).run(windows)}
+    gap = np.max([abs(found[name] - each).max() for name, each in expected.items()])
     if not gap <= TOLERANCE:
         raise BundleError(
             f"{graph.file} differs from torch by {gap:.2g}, more than {TOLERANCE}: not exported"

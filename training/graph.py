@@ -7,7 +7,6 @@ import json
 import logging
 import warnings
 from collections.abc import Mapping
-from dataclasses import asdict
 from functools import partial
 
 import onnx
@@ -20,23 +19,36 @@ from model.networks import Network
 _traced: dict[str, bytes] = {}  # tracing takes seconds, and does not depend on the weights
 
 
+class Outputs(nn.Module):
+    """A network's forecast or its explanation, by the names that the graph gives them."""
+
+    def __init__(self, network: Network, explain: bool) -> None:
+        super().__init__()
+        self.network, self.explain = network, explain
+
+    def forward(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return self.network.explain(**inputs) if self.explain else {"forecast": self.network(**inputs)}
+
+
 class _WeightsAsInputs(nn.Module):
     """Keeps the exporter from folding, transposing or merging the weights."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, outputs: Outputs) -> None:
         super().__init__()
-        self.call = partial(torch.func.functional_call, network)
+        self.call = partial(torch.func.functional_call, outputs)
 
-    def forward(self, inputs: dict[str, Tensor], weights: dict[str, Tensor]) -> Tensor:
-        forecast: Tensor = self.call(weights, (), inputs)
-        return forecast
+    def forward(self, inputs: dict[str, Tensor], weights: dict[str, Tensor]) -> list[Tensor]:
+        return list(
+            self.call({f"network.{name}": each for name, each in weights.items()}, (inputs,)).values()
+        )
 
 
-def to_onnx(network: Network, inputs: Mapping[str, Tensor], weights_file: bytes) -> bytes:
+def to_onnx(outputs: Outputs, inputs: Mapping[str, Tensor], weights_file: bytes) -> bytes:
     """`inputs` give the axes' sizes."""
-    key = repr((network.architecture, asdict(network.config), [rows.shape for rows in inputs.values()]))
+    network, shapes = outputs.network, [rows.shape for rows in inputs.values()]
+    key = repr((network.architecture, network.config, outputs.explain, shapes))
     if key not in _traced:
-        _traced[key] = _trace(network, inputs)
+        _traced[key] = _trace(outputs, inputs)
     model = onnx.load_from_string(_traced[key])
     # safetensors: the header's length in eight bytes, the header in JSON, then the tensors.
     data_start = 8 + int.from_bytes(weights_file[:8], "little")
@@ -59,15 +71,18 @@ def to_onnx(network: Network, inputs: Mapping[str, Tensor], weights_file: bytes)
     return bytes(model.SerializeToString())
 
 
-def _trace(network: Network, inputs: Mapping[str, Tensor]) -> bytes:
-    weights = dict(network.state_dict())
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+def _trace(outputs: Outputs, inputs: Mapping[str, Tensor]) -> bytes:
+    weights = dict(outputs.network.state_dict())
+    with torch.no_grad():
+        names = list(outputs(inputs))
+    for library in ("torch.onnx", "onnx_ir"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            _WeightsAsInputs(network).eval(),
+            _WeightsAsInputs(outputs).eval(),
             kwargs={"inputs": dict(inputs), "weights": weights},
             input_names=[*inputs, *weights],
-            output_names=["forecast"],
+            output_names=names,
             opset_version=20,
             verbose=False,
         )

@@ -104,7 +104,7 @@ def challenge(
     network = networks.load(incumbent)
     update(network, lessons, seed, half_life)
     with TemporaryDirectory() as scratch:
-        trial = export(network, Path(scratch, name), name, sizes=[(1, 1)])
+        trial = export(network, Path(scratch, name), name, sizes=[(1, 1)], explained=False)
         score = _score(table, days, _replay(trial, table, days))
         if not score.beats(standing):
             return Verdict("the candidate is not better", days.tolist(), standing, score, drift)

@@ -2,10 +2,11 @@
 
 import hashlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,12 +20,12 @@ from model.forecaster import Forecaster
 from model.networks import Network
 from model.series import DAY, HOUR, Floats, Ints
 from model.table import Table
-from training.export import check_target, export
+from training.export import check_target, export, graph_sizes
 from training.fit import Plan, evaluate, fit
 from training.habits import MOST_DAYS, fit_habits
 from training.loss import Loss
 from training.metrics import errors, outcomes, weekly_naive
-from training.windows import Draw, Example, Variety, before, draw, midnights, plain
+from training.windows import LEAD_DAYS, MOST_LEAD_DAYS, Draw, Example, Variety, before, draw, midnights, plain
 
 MIN_DAYS = 28
 HELD_OUT = 0.15  # of the days, for validation; in an experiment, as many again for the test
@@ -38,12 +39,13 @@ _VARIETY = Variety(
 
 @dataclass(frozen=True)
 class Options:
-    architecture: str = networks.DEFAULT
+    architecture: str = networks.DEFAULT  # when there is no bundle to start from
     loss: Loss = "pinball"
     seed: int = 0
     steps: int | None = None
     experiment: bool = False  # split 70/15/15, and never fit the last 30%
-    window: int | None = None  # hours that attention reaches over history
+    horizon: int | None = None  # steps; at least LEAD_DAYS, and by default as far as the base reaches
+    settings: Mapping[str, int | float | str] = field(default_factory=dict)  # of the network
 
 
 def train(table: Table, base: Bundle | None, out: Path, options: Options) -> Bundle:
@@ -57,17 +59,19 @@ def train(table: Table, base: Bundle | None, out: Path, options: Options) -> Bun
         raise InputError(
             "prices", f"expected at least {MIN_DAYS + 2} days to train on, found {len(days) + 2}"
         )
+    lead_days = _lead_days(options.horizon or (base.manifest.horizon if base else 0), table.step)
     held = round(HELD_OUT * len(days))
     seen = table
     if options.experiment:
         seen, days, test_days = before(table, int(days[-held])), days[:-held], days[-held:]
     work = out.resolve().with_name(f".{out.resolve().name}.checkpoints")
-    network, scores = _fit(seen, days, held, base, options, work / _fingerprint(table, base, options))
+    checkpoints = work / _fingerprint(table, base, options)
+    network, scores = _fit(seen, days, held, lead_days, base, options, checkpoints)
 
     if options.experiment:
         scores |= _scores("test", network, table, test_days)
     sources = [*(base.manifest.trained_on if base else []), source_of(seen)]
-    bundle = export(network, out, out.resolve().name, sources, scores)
+    bundle = export(network, out, out.resolve().name, sources, scores, graph_sizes(lead_days))
     shutil.rmtree(work, ignore_errors=True)
     return bundle
 
@@ -84,17 +88,29 @@ def update(network: Network, days: Sequence[Example], seed: int = 0, half_life: 
     fit_habits(network, days)
 
 
+def _lead_days(horizon: int, step: int) -> int:
+    if horizon * step > MOST_LEAD_DAYS * DAY:
+        most = f"{MOST_LEAD_DAYS * DAY // step} steps ({MOST_LEAD_DAYS} days)"
+        raise InputError("--horizon", f"expected at most {most}, found {horizon}")
+    return max(ceil(horizon * step / DAY), LEAD_DAYS)
+
+
 def _fit(
-    table: Table, days: Ints, held: int, base: Bundle | None, options: Options, checkpoints: Path
+    table: Table,
+    days: Ints,
+    held: int,
+    lead_days: int,
+    base: Bundle | None,
+    options: Options,
+    checkpoints: Path,
 ) -> tuple[Network, dict[str, float]]:
     """The last `held` days decide when to stop, whether the steps helped at all, and whether habits do."""
     torch.manual_seed(options.seed)
     start = (
-        networks.load(base)
+        networks.load(base, options.settings)
         if base
-        else networks.build(options.architecture, {"per_hour": HOUR // table.step})
+        else networks.build(options.architecture, {**options.settings, "per_hour": HOUR // table.step})
     )
-    start.config = replace(start.config, window=options.window or start.config.window)
     start.reset_habits()
     plan = FINE_TUNE if base else FROM_SCRATCH
     # A few months cannot feed as many steps as years do.
@@ -107,10 +123,19 @@ def _fit(
         raise InputError(
             "prices", "nothing to learn from or to validate on: they are constant, or mostly missing"
         )
-    stepped = deepcopy(start)
-    fitted = fit(stepped, recent(early, days[:-held], 730), plan, later, checkpoints / "early.safetensors")
+    variety, far = _VARIETY, []
+    if lead_days > LEAD_DAYS:
+        if held < lead_days:
+            cause = f"{lead_days} lead days need at least {ceil(lead_days / HELD_OUT) + 2} days of prices"
+            raise InputError("--horizon", f"{cause}, so that the last one can be validated")
+        variety = replace(variety, far_day=0.25, lead_days=lead_days)
+        for day in range(LEAD_DAYS + 1, lead_days + 1):
+            far += plain(table, days[-held:][(lead_days - day) % 7 :: 4 * (lead_days - LEAD_DAYS)], day)
+    stepped, source = deepcopy(start), recent(early, days[:-held], 730, variety)
+    fitted = fit(stepped, source, plan, [*later, *far], checkpoints / "early.safetensors")
     candidates = []
-    for network, taken in ((stepped, fitted.step), (start, 0))[: 2 if base else 1]:
+    reaches = base and base.manifest.horizon * table.step >= lead_days * DAY
+    for network, taken in ((stepped, fitted.step), (start, 0))[: 2 if reaches else 1]:
         habitual = deepcopy(network)
         fit_habits(habitual, earlier)
         candidates += [(network, taken, False), (habitual, taken, True)]
@@ -121,7 +146,8 @@ def _fit(
     if not options.experiment:
         network.reset_habits()
         newest = replace(plan, steps=max(taken // 2, 10), rate=plan.rate / 3, seed=plan.seed + 1)
-        fit(network, recent(table, days, 365), newest, (), checkpoints / "newest.safetensors", "newest days")
+        source = recent(table, days, 365, variety)
+        fit(network, source, newest, (), checkpoints / "newest.safetensors", "newest days")
         if has_habits:
             fit_habits(network, [*earlier, *later])
     return network, scores
@@ -133,10 +159,10 @@ def source_of(table: Table) -> Source:
     return Source(market=table.market.name or table.market.timezone, start=start, until=until)
 
 
-def recent(table: Table, days: Ints, half_life: float) -> Draw:
+def recent(table: Table, days: Ints, half_life: float, variety: Variety = _VARIETY) -> Draw:
     """Days are drawn less often as they age."""
     chances = _chances(days // DAY, half_life)
-    return lambda rng: draw(table, int(rng.choice(days, p=chances)), _VARIETY, rng)
+    return lambda rng: draw(table, int(rng.choice(days, p=chances)), variety, rng)
 
 
 def _chances(days: Ints, half_life: float) -> Floats:
@@ -148,7 +174,7 @@ def _scores(split: str, network: Network, table: Table, days: Ints) -> dict[str,
     """Of the exported graph: the MAE, and the share of prices within the 10-90% band."""
     horizon = DAY // table.step
     with TemporaryDirectory() as folder:
-        bundle = export(network, Path(folder, split), split, sizes=[(1, 1)])
+        bundle = export(network, Path(folder, split), split, sizes=[(1, 1)], explained=False)
         forecast = Forecaster([bundle]).replay(table, days, horizon)
     made = np.isfinite(forecast).all(axis=(1, 2))
     days, forecast = days[made], forecast[made]

@@ -15,6 +15,7 @@ from model.series import DAY, HOUR, WEATHER, Floats, Ints
 from model.table import Table, Window
 
 LEAD_DAYS = 8  # a week, and the hour that the autumn clock change adds to it
+MOST_LEAD_DAYS = 30
 MIN_DAYS = 2
 
 Example = dict[str, Floats]  # the network's inputs for one lead day, and its "target"
@@ -31,6 +32,8 @@ class Variety:
     fewer_covariates: float = 0.45
     unnamed: float = 0.4
     gaps: float = 0.1
+    far_day: float = 0  # a lead day after LEAD_DAYS, up to `lead_days`
+    lead_days: int = LEAD_DAYS
     coarse: float = 0  # for quarter-hours: history that is priced by the hour or half-hour
 
 
@@ -54,9 +57,9 @@ def example(table: Table, window: Window) -> Example | None:
     }
 
 
-def plain(table: Table, origins: Ints) -> list[Example]:
-    """The next day from each origin, with all that was known: for validation."""
-    return [found for origin in origins if (found := example(table, window_at(table, int(origin))))]
+def plain(table: Table, origins: Ints, day: int = 1) -> list[Example]:
+    """That lead day from each origin, with all that was known: for validation."""
+    return [found for origin in origins if (found := example(table, window_at(table, int(origin), day)))]
 
 
 def window_at(table: Table, origin: int, days: int = 1) -> Window:
@@ -69,7 +72,11 @@ def draw(table: Table, midnight: int, variety: Variety, rng: Generator) -> Examp
         origin -= int(rng.integers(DAY // table.step)) * table.step
     if rng.random() < variety.later_day:
         days = int(rng.choice(np.arange(2, LEAD_DAYS + 1), p=_LATER))
+    if variety.far_day and rng.random() < variety.far_day:
+        days = int(rng.integers(LEAD_DAYS, variety.lead_days)) + 1
     window = _thin(window_at(table, origin, days), variety, rng)
+    if days > LEAD_DAYS and rng.random() < 0.7:  # few weather forecasts reach that far
+        window.covariates[:, len(window.prices) + int(rng.integers(1, days)) * DAY // table.step :] = np.nan
     if table.step < HOUR and rng.random() < variety.coarse:
         if rng.random() < 0.4 and (origin - table.start) % (2 * table.step) == 0:  # a half-hourly market
             table = replace(table, prices=_held(table.prices, 2))

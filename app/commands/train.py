@@ -10,6 +10,10 @@ import typer
 from app.commands import options
 from app.commands.threads import use_one_blas_thread
 
+# Named here so that --help needs no torch.
+Architecture = Literal["price-transformer", "encoder-decoder", "autoformer"]
+Mask = Literal["causal", "window", "periodic", "full"]
+
 
 @options.with_reader
 def train(
@@ -24,7 +28,13 @@ def train(
     from_scratch: Annotated[
         bool, typer.Option("--from-scratch", help="Start from random weights instead of fine-tuning.")
     ] = False,
-    arch: Annotated[Literal["price-transformer"], typer.Option(help="The network.")] = "price-transformer",
+    arch: Annotated[
+        Architecture | None,
+        typer.Option(help="The network. Default: the bundled model's. Another is trained from scratch."),
+    ] = None,
+    horizon: Annotated[
+        int | None, typer.Option(min=1, help="Steps that it should reach, if over 8 days. At most 30 days.")
+    ] = None,
     experiment: Annotated[
         bool,
         typer.Option("--experiment", help="Split 70/15/15 by time and score the last 15%. Not for serving."),
@@ -32,8 +42,10 @@ def train(
     loss: Annotated[Literal["pinball", "huber"], typer.Option(help="For the point forecast.")] = "pinball",
     steps: Annotated[int | None, typer.Option(min=1, help="At most. Default: by the amount of data.")] = None,
     window: Annotated[
-        int | None, typer.Option(min=64, max=672, help="Hours of history that attention reaches each way.")
+        int | None, typer.Option(min=1, max=672, help="Hours that windowed attention reaches each way.")
     ] = None,
+    mask: Annotated[Mask | None, typer.Option(help="The encoder-decoder's self-attention.")] = None,
+    period: Annotated[int | None, typer.Option(min=1, max=672, help="Hours; of the periodic mask.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31, help="The same seed gives the same model.")] = 0,
 ) -> None:
     """Fine-tune the bundled model on your data, or train anew. An interrupted run resumes."""
@@ -50,6 +62,7 @@ def train(
         raise InputError("--from-scratch", "cannot be used with --model, which names weights to start from")
     reading = reader.read(files)
 
+    from model.networks import DEFAULT
     from training.train import Options
     from training.train import train as run
     from training.windows import before
@@ -58,8 +71,16 @@ def train(
     step = read_prices(reading.market, reading.prices, end).model_step
     table = align(reading.market, reading.prices, reading.covariates, step)
     base = None if from_scratch else Forecaster([open_bundle(model)] if model else bundled()).bundle_for(step)
-    settings = Options(arch, loss, seed, steps, experiment, window)
-    manifest = run(table if end is None else before(table, end), base, out, settings).manifest
+    if base and arch and arch != base.manifest.architecture:
+        if model:
+            raise InputError(
+                "--arch", f"expected {base.manifest.architecture}, which {model} holds; found {arch}"
+            )
+        base = None
+    given = {"window": window, "mask": mask, "period": period}
+    settings = {name: value for name, value in given.items() if value is not None}
+    chosen = Options(arch or DEFAULT, loss, seed, steps, experiment, horizon, settings)
+    manifest = run(table if end is None else before(table, end), base, out, chosen).manifest
     typer.echo(f"Wrote {manifest.id} to {out}")
     typer.echo(f"fitted on your prices until {manifest.trained_on[-1].until:%Y-%m-%d %H:%M} UTC")
     for name, value in manifest.scores.items():

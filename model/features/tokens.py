@@ -17,7 +17,9 @@ HISTORY_DAYS = 28
 HISTORY_WIDTH = 5
 HORIZON_WIDTH = 129
 COUNT_COLUMN = 59  # of the horizon: grows with the number of covariates
-CLOCK_COLUMN = 73  # the cosine of the local time of day, 1 at midnight
+CLOCK_COLUMN = 73  # the cosine of the local time of day, 1 at midnight; then its sine
+OFF_COLUMN = 87  # 1 on weekends and holidays
+SHIFT_COLUMN = 94  # hours that the clocks have gone forward since the last day of history
 
 
 def error_unit(outlook: Outlook, known: Floats) -> float:

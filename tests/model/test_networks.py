@@ -1,73 +1,132 @@
+"""What every architecture must do. tests/training/test_architectures.py takes each through to the service."""
+
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
 import pytest
 import torch
-from torch.utils.flop_counter import FlopCounterMode
+from torch.testing import assert_close
 
+from app.commands.train import Architecture
 from model import networks
-from model.features.quarters import WIDTH
-from model.features.tokens import HISTORY_WIDTH, HORIZON_WIDTH
-from model.networks.attention import window_attention
+from model.clock import utc_offsets
+from model.errors import SpotcastError
+from model.features import encode
+from model.markets import PRESETS
+from model.networks.layers import Embedding
+from model.series import DAY, HOUR
+from model.simulator import simulate
+from tests.networks import inputs, shaken
+from training.fit import Plan, collate, evaluate, fit
+from training.windows import midnights, plain, window_at
+
+each = pytest.mark.parametrize("architecture", networks.ARCHITECTURES)
+MARKET = simulate(3, 100, market=PRESETS["DE-LU"], start=1735689600)  # clocks go forward on its day 88
 
 
-def allowed(length, reach, shared):
-    index = torch.arange(shared + length)
-    return ((index[:, None] - index).abs() <= reach) | (index < shared) | (index[:, None] < shared)
+def test_the_command_offers_every_architecture():
+    assert get_args(Architecture) == tuple(networks.ARCHITECTURES)
 
 
-def shaken(**settings):
-    """A network whose layers that start at zero have weights too."""
-    torch.manual_seed(0)
-    network = networks.build(networks.DEFAULT, settings)
-    for weights in network.parameters():
-        weights.data += 0.2 * torch.randn_like(weights)
-    return network
-
-
-def inputs(batch, days, per_hour=1):
-    horizon = torch.randn(batch, 24 * days, HORIZON_WIDTH)
-    horizon[..., 1] = 0.3
-    made = {"history": torch.randn(batch, 672, HISTORY_WIDTH), "horizon": horizon}
-    return made | ({"quarters": torch.randn(batch, 24 * days, WIDTH)} if per_hour > 1 else {})
-
-
-@pytest.mark.parametrize(("length", "reach", "shared"), [(28, 3, 1), (112, 3, 2), (448, 5, 1), (33, 40, 1)])
-def test_attention_is_zero_outside_the_window_and_equals_the_masked_dense_result(length, reach, shared):
-    torch.manual_seed(0)
-    query, key = torch.randn(2, 3, shared + length, 8)
-    identity = torch.eye(shared + length).expand(3, -1, -1)  # as values, so that the output is the weights
-    weights = window_attention(query, key, identity, reach, shared)
-    mask = allowed(length, reach, shared)
-    assert (weights[:, ~mask] == 0).all()
-    assert (weights[:, mask] > 0).all()
-    dense = torch.nn.functional.scaled_dot_product_attention(query, key, identity, mask)
-    torch.testing.assert_close(weights, dense)
-
-
-def test_attention_does_work_in_proportion_to_the_length():
-    def work(length):
-        with FlopCounterMode(display=False) as counter:
-            window_attention(*torch.randn(3, 1 + length, 16), reach=3, shared=1)
-        return counter.get_total_flops()
-
-    assert work(448) < 4.1 * work(112)
-
-
-@pytest.mark.parametrize(("window", "days"), [(64, 3), (72, 3), (100, 5)])
-def test_a_day_of_history_reaches_only_its_window_and_the_global_token(window, days):
-    network, history = shaken(window=window), inputs(1, 1)["history"]
-    changed = history.clone()
-    changed[0, 10 * 24 : 11 * 24] += 1
-    moved = (network.read_history(changed) != network.read_history(history)).any(-1)[0]
-    assert moved.nonzero().flatten().tolist() == [0, *range(11 - days, 12 + days)]
-
-
+@each
 @pytest.mark.parametrize("per_hour", [1, 4])
-def test_quantiles_never_cross(per_hour):
-    forecast = shaken(per_hour=per_hour)(**inputs(5, 2, per_hour))
+def test_quantiles_never_cross(architecture, per_hour):
+    forecast = shaken(architecture, per_hour=per_hour)(**inputs(5, 2, per_hour))
     assert forecast.shape == (5, 48 * per_hour, 8)
     assert (forecast[..., :7].diff() >= 0).all()
 
 
-def test_a_forecast_depends_neither_on_its_batch_nor_on_later_days():
-    network, many = shaken(), inputs(4, 3)
-    alone = network(many["history"][2:3], many["horizon"][2:3, :24])
-    torch.testing.assert_close(network(**many)[2:3, :24], alone, atol=1e-4, rtol=1e-4)
+@each
+@pytest.mark.parametrize("per_hour", [1, 4])
+def test_a_forecast_depends_neither_on_its_batch_nor_on_later_days(architecture, per_hour):
+    network, many = shaken(architecture, per_hour=per_hour), inputs(4, 3, per_hour)
+    alone = network(
+        **{name: rows[2:3] if name == "history" else rows[2:3, :24] for name, rows in many.items()}
+    )
+    assert_close(network(**many)[2:3, : 24 * per_hour], alone, atol=1e-4, rtol=1e-4)
+
+
+@each
+def test_a_later_day_alone_is_forecast_as_within_its_horizon_even_after_a_clock_change(architecture):
+    """Training and explanations take one lead day at a time."""
+    network, whole = (
+        shaken(architecture),
+        collate([encode(window_at(MARKET, MARKET.start + 86 * DAY, 5)).inputs]),
+    )
+    alone = network(whole["history"], whole["horizon"][:, -24:])
+    assert_close(network(**whole)[:, -24:], alone, atol=1e-3, rtol=1e-3)
+
+
+@each
+@pytest.mark.parametrize("per_hour", [1, 4])
+def test_every_weight_reaches_the_forecast(architecture, per_hour):
+    network = shaken(architecture, per_hour=per_hour)
+    network(**inputs(2, 1, per_hour)).square().sum().backward()
+    assert [name for name, w in network.named_parameters() if w.grad is None or not w.grad.any()] == []
+
+
+@each
+def test_training_lowers_the_loss(architecture):
+    torch.manual_seed(0)
+    network, days = networks.build(architecture, {"width": 16}), plain(MARKET, midnights(MARKET)[-8:])
+    untrained = evaluate(network, days)
+    fit(network, lambda rng: days[rng.integers(8)], Plan(steps=20, rate=5e-3, batch=8), title=None)
+    assert evaluate(network, days) < 0.9 * untrained
+
+
+@each
+def test_prices_from_the_origin_on_do_not_reach_the_forecast(architecture):
+    origin, network = MARKET.start + 90 * DAY, shaken(architecture)
+
+    def forecast(changed_from):
+        prices = MARKET.prices + 50 * (np.arange(len(MARKET.prices)) >= changed_from)
+        return network(**collate([encode(window_at(replace(MARKET, prices=prices), origin, 2)).inputs]))
+
+    assert torch.equal(forecast(90 * 24), forecast(np.inf))
+    assert not torch.equal(forecast(90 * 24 - 1), forecast(np.inf))
+
+
+@each
+def test_attention_is_explained_by_layer_and_head_with_a_label_for_each_token(architecture):
+    seen = shaken(architecture).explain(**inputs(1, 1))
+    layers = [name.removesuffix("/weights") for name in seen if name.endswith("/weights")]
+    assert len(layers) >= 4
+    for layer in layers:
+        weights = seen[f"{layer}/weights"]
+        assert weights.shape == (4, len(seen[f"{layer}/queries"]), len(seen[f"{layer}/keys"]))
+        assert weights.min() >= 0
+        total = seen[f"{layer}/shares"].sum(-1, keepdim=True) if f"{layer}/shares" in seen else torch.ones(1)
+        assert_close(weights.sum(-1), total.expand(weights.shape[:2]))
+
+
+def test_history_tokens_get_their_own_local_hour_and_day_type():
+    origin, embed = MARKET.start + 86 * DAY + 5 * HOUR, Embedding(4)
+    embed.known[1].weight.data.zero_()
+    embed.time.weight.data = torch.eye(4, 3)
+    made = collate([encode(window_at(MARKET, origin, 5)).inputs])
+    history, horizon = made["history"][:, -168:], made["horizon"]
+    tokens = torch.cat(
+        [embed.past(history, horizon[:, -24:]), embed.ahead(horizon) - embed.coming(horizon)], 1
+    )
+
+    times = origin + HOUR * np.arange(-168, 120)
+    local = times + utc_offsets("Europe/Berlin", times)
+    angles, weekend = 2 * np.pi * (local % DAY) / DAY, (local // DAY + 3) % 7 >= 5
+    expected = np.stack([np.cos(angles), np.sin(angles), weekend], axis=1)
+    np.testing.assert_allclose(tokens[0, :, :3].detach(), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "settings", "cause"),
+    [
+        ("lstm", {}, "among price-transformer, encoder-decoder, autoformer"),
+        ("autoformer", {"mask": "full"}, "autoformer has no setting called mask"),
+        ("price-transformer", {"window": 12}, "at least 64"),
+        ("encoder-decoder", {"window": 12}, "only with the mask window"),
+        ("encoder-decoder", {"mask": "full", "period": 12}, "only with the mask periodic"),
+    ],
+)
+def test_a_setting_that_would_do_nothing_is_refused(architecture, settings, cause):
+    with pytest.raises(SpotcastError, match=cause):
+        networks.build(architecture, settings)

@@ -1,6 +1,5 @@
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 
 import numpy as np
 import pytest
@@ -22,7 +21,7 @@ BASE = bundled()[0]
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr(training, "export", partial(training.export, sizes=[(1, 1)]))
+    monkeypatch.setattr(training, "graph_sizes", lambda _: [(1, 1)])
     for plan in ("FINE_TUNE", "FROM_SCRATCH"):
         monkeypatch.setattr(training, plan, replace(getattr(training, plan), steps=10, batch=8, checks=2))
 

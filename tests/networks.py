@@ -1,0 +1,23 @@
+"""Untrained networks, and inputs for them."""
+
+import torch
+
+from model import networks
+from model.features.quarters import WIDTH
+from model.features.tokens import HISTORY_WIDTH, HORIZON_WIDTH
+
+
+def shaken(architecture=networks.DEFAULT, **settings):
+    """A network whose layers that start at zero have weights too."""
+    torch.manual_seed(0)
+    network = networks.build(architecture, settings)
+    for weights in network.parameters():
+        weights.data += 0.2 * torch.randn_like(weights)
+    return network
+
+
+def inputs(batch, days, per_hour=1):
+    history, horizon = torch.randn(batch, 672, HISTORY_WIDTH), torch.randn(batch, 24 * days, HORIZON_WIDTH)
+    history[..., 4], horizon[..., 1] = 1, 0.3  # every price is known; the unit of errors
+    made = {"history": history, "horizon": horizon}
+    return made | ({"quarters": torch.randn(batch, 24 * days, WIDTH)} if per_hour > 1 else {})

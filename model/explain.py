@@ -47,7 +47,7 @@ def assemble(
     job: Job, features: Features, forecast: Forecast, without: Mapping[str, Forecast], day: int
 ) -> Explanation:
     """`without` has the forecast that lacks each covariate that was used."""
-    effects = {
+    effects: dict[str, Floats] = {
         name: median(forecast) - median(without.get(name, forecast)) for name in job.inputs if name != "price"
     }
     days, layers, trend = _lead_days(job), [], None

@@ -20,7 +20,7 @@ class Token(BaseModel):
 
 
 class Delay(BaseModel):
-    hours: int = Field(description="How far back the head reads.")
+    hours: int = Field(description="How far the head rolls its keys back.")
     weight: float = Field(description="This delay's share of the head's weight.")
 
 

@@ -84,7 +84,9 @@ class ForecastRequest(Strict):
         None, description="Load, wind, solar, weather or anything else, in blocks with clocks of their own."
     )
     horizon: Horizon = Field(
-        24, description="A number of steps of the answer, or a duration (P1D is a local day). Up to 8 days."
+        24,
+        description="A number of steps of the answer, or a duration (P1D is a local day). The bundled models "
+        "reach 8 days.",
     )
     origin: Text | None = Field(
         None,

@@ -28,7 +28,7 @@ def explanation_picture(explanation: Explanation, kind: str) -> bytes:
 def _figure(explanation: Explanation) -> Figure:
     charts = _charts(explanation)
     maps_top = _TOP + _CHART_ROW * len(charts)
-    figure = Figure(figsize=(_WIDTH, maps_top + _MAP_ROW * len(explanation.layers)), dpi=100)
+    figure = Figure(figsize=(_WIDTH, maps_top + _MAP_ROW * len(explanation.layers)), dpi=125)
     forecast = explanation.forecast
     figure.suptitle(heading(forecast), y=1 - 0.15 / figure.get_figheight(), size=12, weight="bold")
     for row, (title, lines) in enumerate(charts.items()):
@@ -57,13 +57,17 @@ def _charts(explanation: Explanation) -> dict[str, dict[str, Floats]]:
 
 def _draw_layer(figure: Figure, top: float, layer: Layer, explanation: Explanation) -> None:
     timezone, heads = explanation.forecast.market.timezone, len(layer.weights)
-    title = f"Attention in {layer.name}, lead day {explanation.day}: each row's time looks at the columns'"
+    title = f"Attention in {layer.name}, lead day {explanation.day} (rows look at columns)"
     figure.text(_LEFT / _WIDTH, 1 - (top + 0.2) / figure.get_figheight(), title, size=11, weight="bold")
     width = (_WIDTH - _LEFT - _RIGHT) / heads
     scale = colors.PowerNorm(0.5, 0, layer.weights.max())  # on a linear scale one strong key hides all others
     for head, weights in enumerate(layer.weights):
         axes = _axes(figure, _LEFT + head * width, top + 0.65, width - _GAP, _MAP)
-        image = axes.imshow(weights, aspect="auto", interpolation="nearest", norm=scale, cmap="magma_r")
+        # With fewer pixels than tokens, `nearest` would leave some out.
+        sharp = len(layer.keys) <= axes.bbox.width and len(layer.queries) <= axes.bbox.height
+        image = axes.imshow(
+            weights, "magma_r", scale, aspect="auto", interpolation="nearest" if sharp else "hanning"
+        )
         axes.set_title(_head_title(layer, head), size=8, color="red" if layer.collapsed[head] else "black")
         axes.set_xticks(
             *_ticks(layer.keys, timezone), rotation=30, ha="right", rotation_mode="anchor", size=7
@@ -92,11 +96,13 @@ def _changes(spans: Ints) -> list[int]:
 def _ticks(spans: Ints, timezone: str) -> tuple[list[int], list[str]]:
     """The first token of each even stretch, and others at round distances where there is room."""
     firsts = [0, *_changes(spans)]
-    stride = next(size for size in (1, 3, 6, 12, 24, 48, 72, 168, len(spans)) if len(spans) <= 6 * size)
-    places = []
+    stride = next(size for size in (1, 3, 6, 12, 24, 48, 72, 168, len(spans)) if len(spans) <= 9 * size)
+    places: list[int] = []
     for first, end in zip(firsts, [*firsts[1:], len(spans)], strict=True):
         places += range(first, end, stride)
-    places = [at for at, after in zip(places, [*places[1:], np.inf], strict=True) if after - at > stride / 2]
+    places = [
+        at for at, after in zip(places, [*places[1:], np.inf], strict=True) if after - at > 0.7 * stride
+    ]
     if spans[0, 0] == spans[0, 1]:  # a global token is narrow, but must be named
         places = [0, *(at for at in places if at > stride / 2)]
     return places, [token_label(spans[at], timezone) for at in places]

@@ -56,7 +56,7 @@ def _attention(layers: list[Layer], timezone: str) -> Table:
     for layer in layers:
         for head, received in enumerate(layer.received):
             if layer.delays is not None and layer.shares is not None:
-                place, weight = f"{layer.delays[head, 0]} h earlier", layer.shares[head, 0]
+                place, weight = f"a delay of {layer.delays[head, 0]} h", layer.shares[head, 0]
             else:
                 span, weight = layer.keys[received.argmax()], received.max()
                 hours = (span[1] - span[0]) // HOUR

@@ -1,4 +1,4 @@
-"""`spotcast convert` and `spotcast forecast`."""
+"""`spotcast convert`, `spotcast forecast` and `spotcast explain`."""
 
 import csv
 import json
@@ -10,6 +10,9 @@ import pytest
 from app.cli import main
 from app.output.tables import table_csv
 from model.simulator import simulate
+from tests.bundles import TINY
+from tests.explanations import EVEN, staged
+from training.durable import write_folder
 
 
 @pytest.fixture
@@ -69,7 +72,7 @@ def test_column_names_stay_text(spotcast, tmp_path):
     assert "\x1b" not in notes
 
 
-@pytest.mark.parametrize("command", ["convert", "forecast"])
+@pytest.mark.parametrize("command", ["convert", "forecast", "explain"])
 def test_out_never_overwrites_an_input(spotcast, prices, tmp_path, command):
     before = prices.read_bytes()
     (tmp_path / "link.csv").symlink_to(prices)
@@ -83,7 +86,8 @@ def test_a_failed_write_leaves_nothing_behind(spotcast, prices, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"prices.csv", "folder.csv"}
 
 
-def test_forecast_gives_the_same_as_the_service(spotcast, prices, server):
+@pytest.mark.parametrize("command", ["forecast", "explain"])
+def test_json_is_the_same_as_the_services(spotcast, prices, server, command):
     rows = list(csv.DictReader(prices.read_text().splitlines()))
     block = {"start": rows[0]["time"], "step": "PT1H", "stamps": "start"}
     columns = {name: [float(row[name]) for row in rows] for name in ("price", "load", "temperature")}
@@ -93,9 +97,9 @@ def test_forecast_gives_the_same_as_the_service(spotcast, prices, server):
         "covariates": [block | {"values": columns}],
     }
     options = [f"--{name}={request[name]}" for name in ("market", "origin", "horizon")]
-    status, out, _ = spotcast("forecast", prices, *options, "--covariates", "load,temperature", "--json")
+    status, out, _ = spotcast(command, prices, *options, "--covariates", "load,temperature", "--json")
     assert (status, len(json.loads(out)["forecast"])) == (0, 23)
-    assert json.loads(out) == server.client.post("/forecast", json=request).json()
+    assert json.loads(out) == server.client.post(f"/{command}", json=request).json()
 
 
 def test_forecast_prints_a_table_a_chart_and_the_clock_that_it_assumes(spotcast, prices, tmp_path):
@@ -111,3 +115,34 @@ def test_forecast_prints_a_table_a_chart_and_the_clock_that_it_assumes(spotcast,
 def test_out_writes_the_kind_of_file_that_it_names(spotcast, prices, tmp_path, name, start):
     assert spotcast("forecast", prices, "--out", tmp_path / name)[0] == 0
     assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_explain_prints_and_draws_the_effects_the_trend_and_the_heads(spotcast, prices, tmp_path):
+    write_folder(tmp_path / "own", staged([EVEN, [[0, 0, 1, 0]] * 2], decomposes=True).files)
+    command = "explain", prices, "--model", tmp_path / "own", "--origin", "2025-04-01", "--horizon", "30"
+    answer = json.loads(spotcast(*command, "--json")[1])
+    status, out, notes = spotcast(*command, "--day", "2", "--out", tmp_path / "why.svg")
+    strongest = max(answer["effects"].values(), key=lambda effect: np.abs(effect).mean())
+    assert status == 0
+    assert all(f"{value:.2f}" in out for value in (*strongest, *answer["trend"], *answer["season"]))
+    assert all(text in out for text in ("lead day 2 of 2", "a delay of 168 h", "collapsed"))
+    assert "head 2 of mine" in notes
+    picture = (tmp_path / "why.svg").read_text()
+    for text in (
+        "load",
+        "season",
+        "head 2: collapsed",
+        "168 h (70%), 24 h (30%)",
+        "Wed 02 Apr 23:00",
+        "global",
+    ):
+        assert text in picture
+    assert "from 1 to 2, found 3" in spotcast(*command, "--day", "3")[0]
+
+
+def test_explain_needs_neither_covariates_nor_an_explanation_graph(spotcast, prices, tmp_path):
+    options = "--covariates", "none", "--model", TINY, "--out", tmp_path / "why.png"
+    status, out, notes = spotcast("explain", prices, *options)
+    assert (status, (tmp_path / "why.png").read_bytes()[:4]) == (0, b"\x89PNG")
+    assert "no covariates" in out
+    assert "training it again" in notes

@@ -61,6 +61,7 @@ def test_each_effect_is_the_difference_of_two_forecasts(server, body, shape):
     body = shape(body | {"covariates": [block, run]})
     answer, forecast = (server.client.post(path, json=body).json() for path in ("/explain", "/forecast"))
     ExplanationResponse.model_validate(answer)
+    answer["warnings"] = [each for each in answer["warnings"] if each["code"] != "attention_collapsed"]
     assert {name: answer[name] for name in forecast} == forecast
     assert answer["effects"].keys() == {"load", "solar", "mine", "flat"}
     for name, effect in answer["effects"].items():
@@ -69,9 +70,15 @@ def test_each_effect_is_the_difference_of_two_forecasts(server, body, shape):
         assert any(effect) == (name != "flat")
 
 
-def test_the_bundled_model_shows_every_layer_and_head(server, body):
-    answer = server.client.post("/explain", json=body | {"covariates": []}).json()
-    assert (answer["effects"], answer["trend"], answer["season"]) == ({}, None, None)
+def test_the_documented_example_shows_every_layer_and_head(server):
+    documented = server.client.get("/openapi.json").json()["paths"]["/explain"]["post"]["requestBody"]
+    body = documented["content"]["application/json"]["examples"]["simulated"]["value"]
+    answer = server.client.post("/explain", json=body).json()
+    assert (list(answer["effects"]), answer["trend"], answer["season"]) == (
+        ["load", "solar", "wind"],
+        None,
+        None,
+    )
     assert [layer["layer"] for layer in answer["attention"]] == [
         "history 1",
         *(f"horizon {n}" for n in "123"),
@@ -126,7 +133,7 @@ def test_the_picture_is_drawn_outside_the_worker_whatever_the_names(server, body
     body["prices"]["unit"] = "$/MWh^{$"
     response = server.client.post("/explain?format=png", json=body)
     assert response.headers["Content-Type"] == "image/png"
-    assert response.headers["Spotcast-Warnings"] == "covariate_unused"
+    assert response.headers["Spotcast-Warnings"].startswith("covariate_unused")
     assert imread(io.BytesIO(response.content)).std() > 0.1
     if sys.platform == "linux":
         libraries = Path(f"/proc/{server.process.pid}/maps").read_text()

@@ -22,6 +22,7 @@ from model.networks.trace import Span, Trace, spans
 class Config(Settings):
     """Each stack has `layers`."""
 
+    width: int = 32  # 64 is slower, and no better on one market's years
     history: int = 96  # hours, in whole days
     mask: str = "causal"  # of self-attention in both stacks
     window: int = 24  # hours that the sliding window reaches each way

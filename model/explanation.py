@@ -34,8 +34,9 @@ class Layer:
 
     @property
     def collapsed(self) -> NDArray[np.bool_]:
-        """(heads,)"""
-        return np.asarray(np.sort(self.received)[:, -2:].sum(axis=1) > COLLAPSE)
+        """(heads,). A head's weights may add up to less than 1."""
+        received = np.sort(self.received)
+        return np.asarray(received[:, -2:].sum(axis=1) > COLLAPSE * received.sum(axis=1))
 
 
 @dataclass(frozen=True)

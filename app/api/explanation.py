@@ -21,7 +21,7 @@ class Token(BaseModel):
 
 class Delay(BaseModel):
     hours: int = Field(description="How far the head rolls its keys back.")
-    weight: float = Field(description="This delay's share of the head's weight.")
+    weight: float = Field(description="The weight of what the head finds there.")
 
 
 class Head(BaseModel):

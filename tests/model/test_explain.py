@@ -102,6 +102,8 @@ def test_a_gap_of_one_past_day_shows_in_the_token_of_that_day(forecaster, back, 
         ([[0, 0, 1, 0], [0, 0, 1, 0]], True),
         ([[0.46, 0.04, 0.05, 0.45], [0.45, 0.05, 0.04, 0.46]], True),
         ([[1, 0, 0, 0], [0, 0, 0, 1]], True),
+        ([[0.4, 0, 0, 0], [0.4, 0, 0, 0]], True),
+        ([[0, 0, 0, 0], [0, 0, 0, 0]], False),
         ([[0.45, 0.05, 0.06, 0.44], [0.44, 0.06, 0.05, 0.45]], False),
         ([[0.5, 0.5, 0, 0], [0, 0, 0.5, 0.5]], False),  # each query is sharp, but on keys of its own
     ],

@@ -59,7 +59,8 @@ def correlate(query: Tensor, key: Tensor) -> Tensor:
 def choose_delays(query: Tensor, key: Tensor, factor: float) -> tuple[Tensor, Tensor]:
     """The best delays and their softmax weights, (batch, heads, c ln L): each sample and head has its own."""
     count = max(int(factor * math.log(key.shape[-2])), 1)
-    scores, delays = (correlate(query, key) * query.shape[-1] ** 0.5).topk(count + 1)
+    # As in attention, the scale gives unrelated series scores of unit variance.
+    scores, delays = (correlate(query, key) * math.sqrt(query.shape[-2] * query.shape[-1])).topk(count + 1)
     # A delay that ties with the best one left out fades away. Otherwise rounding would decide between the
     # two, and the forecast would jump with the batch size or the device.
     fade = ((scores[..., :-1] - scores[..., -1:]).detach() / _TIE).clamp(max=1)

@@ -52,7 +52,7 @@ def test_each_sample_has_its_own_delays():
 
 def test_weights_are_the_softmax_of_the_best_correlations():
     query, key = torch.zeros(2, 1, 1, 24, 1)
-    key[..., 0, 0], query[..., [3, 7, 20, 9], 0] = 24, torch.tensor([3.0, 2.0, 1.0, 0.5])
+    key[..., 0, 0], query[..., [3, 7, 20, 9], 0] = 24**0.5, torch.tensor([3.0, 2.0, 1.0, 0.5])
     delays, shares = choose_delays(query, key, factor=1)
     assert delays.tolist() == [[[3, 7, 20]]]
     assert_close(shares[0, 0], torch.tensor([3.0, 2.0, 1.0]).softmax(0))
@@ -61,7 +61,7 @@ def test_weights_are_the_softmax_of_the_best_correlations():
 def test_rounding_cannot_make_the_result_jump_between_delays_that_tie():
     def mixed(nudge):
         query, key = torch.zeros(2, 1, 1, 24, 1)
-        key[..., 0, 0], query[..., [3, 7, 20, 9], 0] = 24, torch.tensor([1.2, 1.1, 1.0, 1.0 + nudge])
+        key[..., 0, 0], query[..., [3, 7, 20, 9], 0] = 24**0.5, torch.tensor([1.2, 1.1, 1.0, 1.0 + nudge])
         return roll(torch.eye(24)[None, None], *choose_delays(query, key, factor=1), steps=24)
 
     assert_close(mixed(1e-6), mixed(-1e-6), atol=1e-4, rtol=0)

@@ -88,7 +88,8 @@ def test_the_example_shows_its_effects_and_attention_to_mouse_finger_and_keyboar
     head = weights[2]
     heaviest = np.unravel_index(head.argmax(), head.shape)
     for cell in (heaviest, (3, 5), (20, 40)):
-        assert shade(*cell) == pytest.approx(scale(head[cell] / head.max()), abs=3)
+        assert shade(*cell) == pytest.approx(scale(np.sqrt(head[cell] / head.max())), abs=3)
+    expect(page.locator(".scale span")).to_have_text(["0%", f"{head.max() / 4:.1%}", f"{head.max():.1%}"])
     assert sum(shade(*heaviest)[:3]) < 200
 
     page.emulate_media(color_scheme="dark")

@@ -19,13 +19,13 @@ export class HeatMap {
     this.readouts = [element("b"), element("b"), element("b")];
     const entries = ["Row", "Column", "Weight"].map((name, at) => element("span", {}, `${name} `, this.readouts[at]));
     this.ramp = element("canvas", { width: SHADES, height: 1 });
-    this.top = element("span");
+    this.marks = [element("span", {}, "0%"), element("span"), element("span")];
     this.canvas = element("canvas");
     [this.rows, this.columns, this.breaks, this.cell] = ["rows", "columns", "breaks", "cell"].map((name) => part(name));
     const cells = part("cells", this.canvas, this.breaks, this.cell);
     Object.assign(cells, { tabIndex: 0, role: "application", ariaRoleDescription: "heat map", ariaLabel: "Attention" });
     const readout = element("p", { className: "readout", ariaLive: "polite", ariaAtomic: "true" }, ...entries);
-    parent.append(part("heading", readout, part("scale", "0%", this.ramp, this.top)), part("grid", this.rows, cells, this.columns));
+    parent.append(part("heading", readout, part("scale", this.ramp, ...this.marks)), part("grid", this.rows, cells, this.columns));
 
     cells.onkeydown = (event) => this.#press(event);
     cells.onpointerdown = cells.onpointermove = ({ clientX, clientY }) => {
@@ -42,7 +42,9 @@ export class HeatMap {
     const cells = weights.flatMap((line, row) => line.map((weight, column) => ({ row, column, weight })));
     // Where columns are thinner than a pixel, the heaviest is painted last and so is never lost.
     Object.assign(this, { queries, keys, weights, cells: cells.sort((one, other) => one.weight - other.weight) });
-    this.top.textContent = share(this.cells.at(-1).weight);
+    this.most = this.cells.at(-1).weight;
+    this.marks[1].textContent = share(this.most / 4);
+    this.marks[2].textContent = share(this.most);
     this.#draw();
     this.#rest();
   }
@@ -57,10 +59,10 @@ export class HeatMap {
       const first = Math.floor((at * size) / length);
       return [first, Math.max(Math.floor(((at + 1) * size) / length) - first, 1)];
     };
-    const most = this.cells.at(-1).weight;
+    // By the square root: under a causal mask the first cell has 100%, and would wash out all others.
     for (const { row, column, weight } of this.cells) {
       const [[x, across], [y, down]] = [extent(column, this.keys, width), extent(row, this.queries, height)];
-      context.fillStyle = shades[Math.round((weight / most) * (SHADES - 1))];
+      context.fillStyle = shades[Math.round(Math.sqrt(weight / this.most) * (SHADES - 1))];
       context.fillRect(x, y, across, down);
     }
 

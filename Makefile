@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve test bench
+.PHONY: serve test bench compare
 
 serve: .venv/installed-serve
 	$(BIN)/spotcast serve $(ARGS)
@@ -16,9 +16,13 @@ test: .venv/installed-test
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
+compare: .venv/installed-compare
+	$(BIN)/python -m benchmarks.comparison $(ARGS)
+
 # Each target has a stamp of its own, so it adds what it lacks to a venv that another one made.
 EXTRAS_test := [dev]
 EXTRAS_bench := [bench]
+EXTRAS_compare := [peers]
 
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --constraint constraints.txt --editable '.$(EXTRAS_$*)'

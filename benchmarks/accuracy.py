@@ -1,6 +1,6 @@
-"""Every table of docs/accuracy.md: `python -m benchmarks.accuracy [SECTION]...`, with SPOTCAST_DATA set."""
+"""The tables of docs/accuracy.md but the comparison: `python -m benchmarks.accuracy [SECTION]...`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import date
 from functools import cache
@@ -10,21 +10,18 @@ import pyarrow.parquet as pq
 import typer
 
 from benchmarks import chronos
-from benchmarks.data import data_folder, quarter_hour_sample
+from benchmarks.data import GRID, WEATHER, data_folder, germany_2025, quarter_hour_sample
 from benchmarks.reference import read_forecasts
 from model.bundle import bundled
 from model.clock import midnights
 from model.forecaster import Forecaster
-from model.markets import PRESETS
 from model.series import DAY, Floats, Ints
 from model.table import Table
-from training.dataset import BENCHMARK, benchmark, read_table
+from training.dataset import BENCHMARK, benchmark
 from training.metrics import MEDIAN, diebold_mariano, errors, outcomes, score, weekly_naive
 
 Rows = Iterator[list[object]]
 
-_GRID = ("load", "wind", "solar")
-_WEATHER = ("temperature", "humidity", "wind_speed", "cloud_cover")
 _PEER = ["MAE", "Chronos-2", "ratio", "p", "pinball", "Chronos-2", "10-90% covers", "Chronos-2"]
 
 
@@ -41,12 +38,12 @@ def zero_shot() -> Rows:
 def germany() -> Rows:
     yield ["inputs", *_PEER]
     for label, names, peer in (
-        ("load, wind and solar", _GRID, "DE-LU-2025"),
-        ("weather and load", (*_WEATHER, "load"), None),
-        ("weather", _WEATHER, "DE-LU-2025-weather"),
+        ("load, wind and solar", GRID, "DE-LU-2025"),
+        ("weather and load", (*WEATHER, "load"), None),
+        ("weather", WEATHER, "DE-LU-2025-weather"),
         ("prices alone", (), "DE-LU-2025-price-only"),
     ):
-        table, days = _germany(names)
+        table, days = germany_2025(names)
         yield [label, *_against(table, days, _replay(table, days), _reference(peer, days) if peer else None)]
 
 
@@ -62,11 +59,13 @@ def fine_tuned() -> Rows:
         once, weekly = forecasts(name, table, days)
         published = pq.read_table(data_folder() / "reference" / f"published-{name}.parquet")
         peers = published["dnn_ensemble"].to_numpy().reshape(-1, 24), _reference(name, days)[..., MEDIAN]
-        mae = _mae(outcome, weekly[..., MEDIAN])
-        ratios.append(mae / min(_mae(outcome, peer) for peer in peers))
-        cells = [(_mae(outcome, peer), diebold_mariano(outcome, weekly[..., MEDIAN], peer)) for peer in peers]
+        mae = mean_error(outcome, weekly[..., MEDIAN])
+        ratios.append(mae / min(mean_error(outcome, peer) for peer in peers))
+        cells = [
+            (mean_error(outcome, peer), diebold_mariano(outcome, weekly[..., MEDIAN], peer)) for peer in peers
+        ]
         covers = errors(outcome, weekly, outcome).coverage["80"]
-        yield [name, _mae(outcome, once[..., MEDIAN]), mae, *cells[0], *cells[1], ratios[-1], covers]
+        yield [name, mean_error(outcome, once[..., MEDIAN]), mae, *cells[0], *cells[1], ratios[-1], covers]
     yield ["mean", *[None] * 6, float(np.mean(ratios)), None]
 
 
@@ -83,7 +82,10 @@ def quarter_hours() -> Rows:
 
 def lead_days() -> Rows:
     yield ["market", "", *(f"day {day}" for day in range(1, 8))]
-    sets = {"DE-LU 2025, all inputs": _germany(_GRID + _WEATHER), "DE-LU 2025, prices alone": _germany(())}
+    sets = {
+        "DE-LU 2025, all inputs": germany_2025(GRID + WEATHER),
+        "DE-LU 2025, prices alone": germany_2025(()),
+    }
     sets |= {name: benchmark(data_folder(), name) for name in BENCHMARK}
     sample = quarter_hour_sample()
     december = midnights("Europe/Berlin", date(2025, 12, 1), date(2025, 12, 25))
@@ -98,10 +100,12 @@ def lead_days() -> Rows:
 def history() -> Rows:
     yield ["market", "84 days", "28 days", "7 days", "2 days", "weekly naive", "3 noise", "3 drifting noise"]
     rng = np.random.default_rng(0)
-    sets = {"DE-LU 2025": _germany(_GRID)} | {name: benchmark(data_folder(), name) for name in BENCHMARK}
+    sets = {"DE-LU 2025": germany_2025(GRID)} | {name: benchmark(data_folder(), name) for name in BENCHMARK}
     for name, (table, days) in sets.items():
         outcome = outcomes(table, days, 24)
-        maes = [_mae(outcome, _replay(table, days, history=24 * n)[..., MEDIAN]) for n in (84, 28, 7, 2)]
+        maes = [
+            mean_error(outcome, _replay(table, days, history=24 * n)[..., MEDIAN]) for n in (84, 28, 7, 2)
+        ]
         white = rng.normal(size=(3, len(table.prices) + 24)).cumsum(1)
         costs = []
         for noise in (np.diff(white)[:, 23:], white[:, 24:] - white[:, :-24]):
@@ -110,8 +114,8 @@ def history() -> Rows:
                 names=(*table.names, "zz1", "zz2", "zz3"),
                 covariates=np.vstack([table.covariates, noise]),
             )
-            costs.append(f"{_mae(outcome, _replay(noisy, days)[..., MEDIAN]) / maes[0] - 1:+.1%}")
-        yield [name, *maes, _mae(outcome, weekly_naive(table, days, 24)), *costs]
+            costs.append(f"{mean_error(outcome, _replay(noisy, days)[..., MEDIAN]) / maes[0] - 1:+.1%}")
+        yield [name, *maes, mean_error(outcome, weekly_naive(table, days, 24)), *costs]
 
 
 SECTIONS: dict[str, Callable[[], Rows]] = {
@@ -129,11 +133,6 @@ def _replay(table: Table, days: Ints, lead: int = 1, history: int | None = None)
     return _forecaster().replay(table, days, lead * DAY // table.step, history)
 
 
-def _germany(names: Iterable[str]) -> tuple[Table, Ints]:
-    table = read_table([data_folder() / "hourly" / "DE-LU.parquet"], PRESETS["DE-LU"], set(names))
-    return table, midnights(table.market.timezone, date(2025, 1, 1), date(2025, 12, 31))
-
-
 def _reference(name: str, days: Ints) -> Floats:
     origins, forecast = read_forecasts(data_folder() / "reference" / f"chronos2-{name}.parquet")
     if not np.array_equal(origins, days):
@@ -141,17 +140,17 @@ def _reference(name: str, days: Ints) -> Floats:
     return forecast
 
 
-def _mae(outcome: Floats, point: Floats) -> float:
+def mean_error(outcome: Floats, point: Floats) -> float:
     return float(abs(outcome - point)[np.isfinite(outcome)].mean())
 
 
 def _against(table: Table, days: Ints, ours: Floats, peer: Floats | None) -> list[object]:
     """The cells under _PEER."""
     outcome = outcomes(table, days, ours.shape[1])
-    mae, own = _mae(outcome, ours[..., MEDIAN]), errors(outcome, ours, outcome)
+    mae, own = mean_error(outcome, ours[..., MEDIAN]), errors(outcome, ours, outcome)
     if peer is None:
         return [mae, None, None, None, own.pinball, None, own.coverage["80"], None]
-    rival, other = _mae(outcome, peer[..., MEDIAN]), errors(outcome, peer, outcome)
+    rival, other = mean_error(outcome, peer[..., MEDIAN]), errors(outcome, peer, outcome)
     p = diebold_mariano(outcome, ours[..., MEDIAN], peer[..., MEDIAN])
     return [mae, rival, mae / rival, p, own.pinball, other.pinball, own.coverage["80"], other.coverage["80"]]
 
@@ -164,17 +163,21 @@ def _mean(rows: list[list[object]]) -> list[object]:
     return cells
 
 
+def print_table(rows: Rows) -> None:
+    """As Markdown. The first row is the header."""
+    for index, row in enumerate(rows):
+        cells = [
+            "" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row
+        ]
+        print("|", " | ".join(cells), "|", flush=True)
+        if index == 0:
+            print("|---" * len(row) + "|")
+
+
 def main(sections: list[str] = typer.Argument(None)) -> None:  # noqa: B008
     for name in sections or SECTIONS:
         print(f"\n## {name}\n")
-        for index, row in enumerate(SECTIONS[name]()):
-            cells = [
-                "" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell)
-                for cell in row
-            ]
-            print("|", " | ".join(cells), "|", flush=True)
-            if index == 0:
-                print("|---" * len(row) + "|")
+        print_table(SECTIONS[name]())
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The market data that SPOTCAST_DATA points to, and the days on which peers are compared."""
 
 import os
+from collections.abc import Collection
 from datetime import date
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from model.table import Table
 from training.dataset import read_table
 
 QUARTER_HOUR_ZONES = ("AT", "BE", "CZ", "DE-LU", "DK1", "FR", "NL", "PL")
+GRID = ("load", "wind", "solar")
+WEATHER = ("temperature", "humidity", "wind_speed", "cloud_cover")
 
 
 def data_folder() -> Path:
@@ -25,6 +28,11 @@ def data_folder() -> Path:
 
 def seconds(stamps: NDArray[np.datetime64]) -> Ints:
     return stamps.astype("datetime64[s]").astype(np.int64)
+
+
+def germany_2025(covariates: Collection[str]) -> tuple[Table, Ints]:
+    table = read_table([data_folder() / "hourly" / "DE-LU.parquet"], PRESETS["DE-LU"], covariates)
+    return table, midnights(table.market.timezone, date(2025, 1, 1), date(2025, 12, 31))
 
 
 def quarter_hour_sample() -> dict[str, tuple[Table, Ints]]:

@@ -1,0 +1,1 @@
+"""spotcast's networks and their variants against forecasters from libraries, on the same days and inputs."""

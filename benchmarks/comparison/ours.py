@@ -1,0 +1,89 @@
+"""spotcast's entrants. The networks are scored as they are served, through ONNX Runtime."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from benchmarks.comparison.contest import Entrant, untrained
+from benchmarks.comparison.inputs import HORIZON
+from model import features
+from model.bundle import bundled, open_bundle
+from model.features.calendar import Calendar, calendar
+from model.forecaster import Forecaster
+from model.markets import Market
+from model.series import WEATHER, Floats, Ints
+from model.table import Table
+from training.metrics import MEDIAN
+from training.train import Options, train
+from training.windows import window_at
+
+
+@dataclass(frozen=True)
+class Served:
+    bundle: Path | None = None  # None: the bundled model
+    weather: bool = True
+    calendar: bool = True
+
+    def __call__(self, table: Table, origins: Ints) -> Floats:
+        with self.inputs(table) as seen:
+            return _forecaster(self.bundle).replay(seen, origins, HORIZON)[..., MEDIAN]
+
+    @contextmanager
+    def inputs(self, table: Table) -> Iterator[Table]:
+        with nullcontext() if self.calendar else patch.object(features, "calendar", _blank_calendar):
+            yield table if self.weather else _without_weather(table)
+
+
+def fit(options: Options, past: Table, folder: Path, weather: bool = True, calendar: bool = True) -> Served:
+    served = Served(folder / "bundle", weather, calendar)
+    with served.inputs(past) as seen:
+        train(seen, None, folder / "bundle", options)
+    return served
+
+
+def anchor(table: Table, origins: Ints) -> Floats:
+    """The regressions' guess, which every network corrects."""
+    encoded = [features.encode(window_at(table, origin)) for origin in origins.tolist()]
+    return np.array([each.decode(each.inputs["horizon"][:, 0]) for each in encoded])
+
+
+def _has_weather(table: Table) -> bool:
+    return not WEATHER.isdisjoint(table.names)
+
+
+@cache
+def _forecaster(bundle: Path | None) -> Forecaster:
+    return Forecaster([open_bundle(bundle)] if bundle else bundled())
+
+
+def _without_weather(table: Table) -> Table:
+    rows = [row for row, name in enumerate(table.names) if name not in WEATHER]
+    return replace(table, names=tuple(table.names[row] for row in rows), covariates=table.covariates[rows])
+
+
+def _blank_calendar(market: Market, origin: int, past: int, ahead: int) -> Calendar:
+    real = calendar(market, origin, past, ahead)
+    blank = Calendar(*map(np.zeros_like, (real.off, real.regressors, real.ahead)))
+    blank.regressors[-1] = 1  # the intercept
+    blank.ahead[0] = 1  # CLOCK_COLUMN: habits apply only to forecasts that start at midnight
+    return blank
+
+
+ENTRANTS = {
+    "price-transformer": Entrant("PriceTransformer", partial(fit, Options("price-transformer"))),
+    "encoder-decoder": Entrant("Encoder-decoder", partial(fit, Options("encoder-decoder"))),
+    "autoformer": Entrant("Autoformer", partial(fit, Options("autoformer"))),
+    "dense": Entrant("PriceTransformer, dense attention", partial(fit, Options(settings={"window": 672}))),
+    "huber": Entrant("PriceTransformer, Huber loss", partial(fit, Options(loss="huber"))),
+    "no-calendar": Entrant("PriceTransformer, no calendar", partial(fit, Options(), calendar=False)),
+    "no-weather": Entrant(
+        "PriceTransformer, no weather", partial(fit, Options(), weather=False), applies=_has_weather
+    ),
+    "anchor": untrained("The regressions alone", anchor),
+    "bundled": untrained("Bundled model, zero-shot", Served()),
+}

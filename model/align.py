@@ -34,6 +34,11 @@ class Prices:
     def model_step(self) -> int:
         return HOUR if self.step == HOUR else QUARTER
 
+    @property
+    def answer_step(self) -> int:
+        """Half-hours are forecast as quarter-hours, and averaged."""
+        return self.step if self.step == HOUR // 2 else self.model_step
+
     def floor(self, time: int, step: int) -> int:
         """The last edge, up to `time`, of the grid of `step`: the prices' own, or the local clock's."""
         if step <= self.step:
@@ -48,11 +53,6 @@ def align(
     known = read_prices(market, prices)
     step = step or known.step
     return tabulate(known, read_covariates(known, covariates, step), step)
-
-
-def model_step(prices: Sequence[Series]) -> int:
-    """The step of the model that serves these prices."""
-    return read_prices(Market("UTC"), prices).model_step
 
 
 def read_prices(market: Market, prices: Sequence[Series], origin: int | None = None) -> Prices:

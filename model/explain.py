@@ -93,8 +93,9 @@ def _layers(outputs: Mapping[str, Floats], origin: int, lead: int) -> list[Layer
     for name in (output.removesuffix("/weights") for output in outputs if output.endswith("/weights")):
         queries, keys = spans(outputs[f"{name}/queries"]), spans(outputs[f"{name}/keys"])
         layer = Layer(name, queries, keys, outputs[f"{name}/weights"])
-        if (delays := outputs.get(f"{name}/delays")) is not None:
-            layer = replace(layer, delays=np.rint(delays).astype(np.int64), shares=outputs[f"{name}/shares"])
+        if (picks := outputs.get(f"{name}/picks")) is not None:
+            delays = (queries[-1, 0] - keys[picks.astype(np.int64), 0]) // HOUR
+            layer = replace(layer, delays=delays, shares=outputs[f"{name}/shares"])
         layers.append(layer)
     return layers
 

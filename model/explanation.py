@@ -24,18 +24,13 @@ class Layer:
     queries: Ints  # (queries, 2): each token's start and end, which are equal for a global token
     keys: Ints  # (keys, 2)
     weights: Floats  # (heads, queries, keys)
-    delays: Ints | None = None  # (heads, k), in hours, strongest first
+    delays: Ints | None = None  # (heads, k), hours back from the last query, strongest first
     shares: Floats | None = None  # (heads, k), the delays' weights
 
     @property
-    def received(self) -> Floats:
-        """(heads, keys): each key's weight, averaged over the queries."""
-        return np.asarray(self.weights.mean(axis=1))
-
-    @property
     def collapsed(self) -> NDArray[np.bool_]:
-        """(heads,). A head's weights may add up to less than 1."""
-        received = np.sort(self.received)
+        """(heads,). Delays move with the query, so where there are any, they stand for the keys."""
+        received = np.sort(self.weights.mean(axis=1) if self.shares is None else self.shares)
         return np.asarray(received[:, -2:].sum(axis=1) > COLLAPSE * received.sum(axis=1))
 
 

@@ -26,7 +26,6 @@ from model.table import Table
 
 __all__ = ["Forecast", "Forecaster", "Job", "Query"]
 
-_HALF_HOUR = HOUR // 2
 _REPLAY_CHUNK = 64  # origins whose features are held at once
 
 
@@ -90,7 +89,7 @@ class Forecaster:
         prices = read_prices(query.market, query.prices, query.origin)
         bundle = self.bundle_for(prices.model_step, query.market, query.model)
         manifest = bundle.manifest
-        step = _HALF_HOUR if prices.step == _HALF_HOUR else manifest.step
+        step = prices.answer_step
         known = prices.floor(prices.end, step)
         origin = known if query.origin is None else _checked_origin(prices, query.origin, step)
         length = _length(query, origin, step, manifest.horizon * manifest.step)

@@ -23,7 +23,7 @@ class Plan:
     horizon: int  # of the graph
     wanted: slice  # of the graph's steps; those before it bridge to the origin
     unused: dict[str, str]  # why each of the other covariates is left out
-    doubted: dict[str, str]  # why some of those that are used may be faulty
+    zeros: dict[str, str]  # why the zeros that some covariates end in are doubted
     unseen: int  # steps of the day that had no price all week
 
 
@@ -43,8 +43,8 @@ def plan(
 
     read = min(history or manifest.history, manifest.history)
     _check_history(table, known, read)
-    window = table.window(known, read, horizon, as_issued)
-    unused, doubted = _judge_covariates(window)
+    window, zeros = _mask_zeros(table.window(known, read, horizon, as_issued))
+    unused = {name: zeros.get(name, cause) for name, cause in _unusable(window).items()}
     if unused:
         rows = [row for row, name in enumerate(window.names) if name not in unused]
         window = replace(
@@ -55,7 +55,7 @@ def plan(
         window = replace(
             window, prices=_pad(window.prices, unread), covariates=_pad(window.covariates, unread)
         )
-    return Plan(window, horizon, slice(bridge, bridge + steps), unused, doubted, unseen)
+    return Plan(window, horizon, slice(bridge, bridge + steps), unused, zeros, unseen)
 
 
 def check_reach(manifest: Manifest, timezone: str, known: int, origin: int, steps: int) -> None:
@@ -82,8 +82,10 @@ def account(table: Table, plan: Plan, step: int) -> tuple[dict[str, Usage], list
             f"{cause}, unlike the earlier ones; the price feed may be stuck. Send null for a missing price"
         )
         notices.append(Notice("prices_stuck", message))
-    for name, cause in plan.doubted.items():
-        notices.append(Notice("covariate_zero", f"{name} is used, though {cause}"))
+    for name, cause in plan.zeros.items():
+        if name in rows:
+            fate = "masked" if name in NEVER_ZERO else "used"
+            notices.append(Notice("covariate_zero", f"{name}'s last values are {fate}: {cause}"))
     if plan.unseen:
         message = (
             f"the same {plan.unseen * table.step / HOUR:g} hours of each day had no price all week; they are "
@@ -97,7 +99,7 @@ def account(table: Table, plan: Plan, step: int) -> tuple[dict[str, Usage], list
             continue
         absent = np.isnan(rows[name][first : first + len(given)])
         masked = int(np.count_nonzero(absent))
-        filled = int(np.count_nonzero(np.isnan(given))) - masked
+        filled = int(np.count_nonzero(np.isnan(given) > absent))
         used = len(given) - filled - masked
         inputs[name] = Usage(ceil(used / per_step), ceil(filled / per_step), ceil(masked / per_step))
         if masked:
@@ -112,16 +114,32 @@ def account(table: Table, plan: Plan, step: int) -> tuple[dict[str, Usage], list
     return inputs, notices
 
 
-def _judge_covariates(window: Window) -> tuple[dict[str, str], dict[str, str]]:
-    """Those to leave out and those to doubt, each with the cause."""
+def _mask_zeros(window: Window) -> tuple[Window, dict[str, str]]:
+    """Some feeds write 0 for "missing". Under an unknown name the zeros may be an outage, so they stay."""
+    zeros = {}
+    for row, (name, values) in enumerate(zip(window.names, window.covariates, strict=True)):
+        if abs(values[-1]) > 0:
+            continue
+        present = np.flatnonzero(~np.isnan(values))
+        if count := len(present) and zeroed(name, values[present], window.step):
+            zeros[name] = (
+                f"it ends in {count * window.step / HOUR:g} hours of zeros, but was never zero for a day "
+                "before; send null for a missing value"
+            )
+            if name in NEVER_ZERO:
+                window = replace(window, covariates=window.covariates.copy())
+                window.covariates[row, present[-count] :] = np.nan
+    return window, zeros
+
+
+def _unusable(window: Window) -> dict[str, str]:
     history = len(window.prices)
     unpriced = np.isnan(window.prices)
     first = int(unpriced.argmin())
     shared = window.covariates[:, first:history]
     if np.count_nonzero(unpriced) > first:
         shared = shared[:, ~unpriced[first:]]
-    unused: dict[str, str] = {}
-    doubted: dict[str, str] = {}
+    unused = {}
     for name, past, ahead in zip(window.names, shared, window.covariates[:, history:], strict=True):
         present, coming = past[~np.isnan(past)], ahead[~np.isnan(ahead)]
         if len(present) * window.step < MIN_OVERLAP:
@@ -132,10 +150,7 @@ def _judge_covariates(window: Window) -> tuple[dict[str, str], dict[str, str]]:
             unused[name] = "it is constant over the history, so its effect on the price is unknown"
         elif cause := off_scale(name, span, coming, window.step):
             unused[name] = cause
-        elif cause := zeroed(name, present, coming, window.step):
-            # Under a name that is not known, the zeros may be news: an outage, or the end of one.
-            (unused if name in NEVER_ZERO else doubted)[name] = cause
-    return unused, doubted
+    return unused
 
 
 def _fill_unseen(window: Window) -> tuple[Window, int]:

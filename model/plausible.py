@@ -38,22 +38,18 @@ def off_scale(name: str, past: tuple[float, float], ahead: Floats, step: int) ->
     return None
 
 
-def zeroed(name: str, past: Floats, ahead: Floats, step: int) -> str | None:
-    """The cause, if a covariate ends in its first whole day of zeros. Neither array holds NaN."""
+def zeroed(name: str, values: Floats, step: int) -> int:
+    """How many zeros a covariate ends in, if they make its first whole day of them. It holds no NaN."""
     day = _WHOLE_DAY // step
-    if ahead[-1] or name in _OFTEN_ZERO or np.count_nonzero(ahead[-day:]):
-        return None
-    values = np.concatenate([past, ahead])
+    if name in _OFTEN_ZERO or np.count_nonzero(values[-day:]):
+        return 0
     runs = _runs(values == 0)
     before = values[: -runs[-1]]
     if runs[-1] < day or len(before) < day or runs[:-1].max(initial=0) >= day:
-        return None
+        return 0
     if name in _SUNLIGHT and before[-day:].max() < before.max() / 20:  # it fades into a polar night
-        return None
-    return (
-        f"it ends in {runs[-1] * step / HOUR:g} hours of zeros, but was never zero for a day before; "
-        "send null for a missing value"
-    )
+        return 0
+    return int(runs[-1])
 
 
 def stuck(prices: Floats, step: int) -> str | None:

@@ -10,13 +10,17 @@ from model.series import HOUR
 QUERIES = [(0, 1), (23, 1)]
 KEYS = [(0, 0), (-48, 24), (-1, 1), (5, 1)]
 EVEN = [[0.25] * 4] * 2
+SHARES = [0.5, 0.3, 0.2]  # of the first head's delays; the second's have collapsed
 
 
 def staged(heads=(EVEN,), decomposes=False, step=HOUR):
     """The bundled model with one layer, `mine`, of these weights. Its trend is the regressions' anchor."""
     constants = {"mine/weights": heads, "mine/queries": QUERIES, "mine/keys": KEYS}
     if decomposes:
-        constants |= {"mine/delays": [[168, 24]] * len(heads), "mine/shares": [[0.7, 0.3]] * len(heads)}
+        constants |= {
+            "mine/picks": [[1, 2, 3]] * len(heads),
+            "mine/shares": [SHARES, [0.8, 0.15, 0.05]][: len(heads)],
+        }
     nodes = [
         helper.make_node("Constant", [], [name], value=numpy_helper.from_array(np.float32(value)))
         for name, value in constants.items()

@@ -1,6 +1,5 @@
 """A backtest: replay a model from each local midnight, score it, and say what the scores are worth."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -12,12 +11,12 @@ from numpy.typing import NDArray
 from model.align import Prices, align, read_prices
 from model.bundle import Source
 from model.clock import end_of_day, midnights
-from model.duration import format_step, parse_duration
+from model.duration import horizon_steps
 from model.errors import InputError, Notice
 from model.forecaster import Forecaster
 from model.limits import FIRST_YEAR, LAST_YEAR, MIN_HISTORY
 from model.markets import Market
-from model.series import DAY, HOUR, WEATHER, Floats, Ints, Series
+from model.series import DAY, WEATHER, Floats, Ints, Series
 from model.table import Table
 from training.metrics import Scores, outcomes, score
 
@@ -70,11 +69,12 @@ def run(
 ) -> Backtest:
     known = _prices_until(market, prices, settings.last)
     inputs = align(market, prices, covariates, known.model_step)
-    # As in the service, half-hours are forecast as quarter-hours and averaged.
-    table = align(market, prices, covariates, known.step) if known.step == HOUR // 2 else inputs
+    table = (
+        inputs if known.answer_step == inputs.step else align(market, prices, covariates, known.answer_step)
+    )
     parts = table.step // inputs.step
     manifest = forecaster.bundle_for(inputs.step, market).manifest
-    horizon = _horizon(settings.horizon, table.step, manifest.horizon // parts)
+    horizon = horizon_steps(settings.horizon, table.step, manifest.horizon // parts)
     history = _history(settings.history, table.step, manifest.history // parts)
 
     dates, origins = _days(table, settings.first, settings.last)
@@ -124,16 +124,6 @@ def _prices_until(market: Market, prices: Sequence[Series], last: date | None) -
             market, prices, end_of_day(market.timezone, int(midnights(market.timezone, last, last)[0]))
         )
     return known
-
-
-def _horizon(asked: int | str, step: int, most: int) -> int:
-    text = str(asked)
-    seconds = (
-        int(text) * step if re.fullmatch(r"-?\d{1,9}", text) else parse_duration(text, "--horizon").nominal
-    )
-    if seconds % step or not 0 < seconds <= most * step:
-        raise InputError("--horizon", f"expected 1 to {most} steps of {format_step(step)}, found {text}")
-    return seconds // step
 
 
 def _history(asked: int | None, step: int, most: int) -> int:

@@ -85,7 +85,7 @@ def _checked_graph(outputs: Outputs, graph: Graph, step: int, weights: bytes) ->
     traced = to_onnx(outputs, inputs, weights)
     with torch.no_grad():
         # Delays that tie may come in either order. They show in the weights, which are compared.
-        expected = {name: each.numpy() for name, each in outputs(inputs).items() if "/delays" not in name}
+        expected = {name: each.numpy() for name, each in outputs(inputs).items() if "/picks" not in name}
     if outputs.explain:
         found = PlainSession(traced, CPU, 1, weights).run(windows[0])
     else:

@@ -25,7 +25,7 @@ from training.fit import Plan, evaluate, fit
 from training.habits import MOST_DAYS, fit_habits
 from training.loss import Loss
 from training.metrics import errors, outcomes, weekly_naive
-from training.windows import LEAD_DAYS, MOST_LEAD_DAYS, Draw, Example, Variety, before, draw, midnights, plain
+from training.windows import LEAD_DAYS, Draw, Example, Variety, before, draw, midnights, plain
 
 MIN_DAYS = 28
 HELD_OUT = 0.15  # of the days, for validation; in an experiment, as many again for the test
@@ -35,6 +35,8 @@ _UPDATE = Plan(steps=3, rate=5e-5, checks=1)
 _VARIETY = Variety(
     any_hour=0.2, later_day=0.15, short_history=0.1, fewer_covariates=0.15, unnamed=0, gaps=0.04
 )
+# Random weights have not yet met short histories or later days, and would give them bands that are too narrow.
+_WIDER = replace(_VARIETY, later_day=0.25, short_history=0.3, fewer_covariates=0.25, gaps=0.08)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Options:
     seed: int = 0
     steps: int | None = None
     experiment: bool = False  # split 70/15/15, and never fit the last 30%
-    horizon: int | None = None  # steps; at least LEAD_DAYS, and by default as far as the base reaches
+    lead_days: int | None = None  # at least LEAD_DAYS; by default, as many as the base has
     settings: Mapping[str, int | float | str] = field(default_factory=dict)  # of the network
 
 
@@ -59,7 +61,7 @@ def train(table: Table, base: Bundle | None, out: Path, options: Options) -> Bun
         raise InputError(
             "prices", f"expected at least {MIN_DAYS + 2} days to train on, found {len(days) + 2}"
         )
-    lead_days = _lead_days(options.horizon or (base.manifest.horizon if base else 0), table.step)
+    lead_days = max(options.lead_days or _reach(base), LEAD_DAYS)
     held = round(HELD_OUT * len(days))
     seen = table
     if options.experiment:
@@ -88,11 +90,9 @@ def update(network: Network, days: Sequence[Example], seed: int = 0, half_life: 
     fit_habits(network, days)
 
 
-def _lead_days(horizon: int, step: int) -> int:
-    if horizon * step > MOST_LEAD_DAYS * DAY:
-        most = f"{MOST_LEAD_DAYS * DAY // step} steps ({MOST_LEAD_DAYS} days)"
-        raise InputError("--horizon", f"expected at most {most}, found {horizon}")
-    return max(ceil(horizon * step / DAY), LEAD_DAYS)
+def _reach(base: Bundle | None) -> int:
+    """In lead days."""
+    return base.manifest.horizon * base.manifest.step // DAY if base else 0
 
 
 def _fit(
@@ -123,19 +123,20 @@ def _fit(
         raise InputError(
             "prices", "nothing to learn from or to validate on: they are constant, or mostly missing"
         )
-    variety, far = _VARIETY, []
+    variety = _VARIETY if base else _WIDER
     if lead_days > LEAD_DAYS:
         if held < lead_days:
             cause = f"{lead_days} lead days need at least {ceil(lead_days / HELD_OUT) + 2} days of prices"
-            raise InputError("--horizon", f"{cause}, so that the last one can be validated")
+            raise InputError("--horizon", f"{cause}, to validate the last. Give a shorter one, such as P7D")
         variety = replace(variety, far_day=0.25, lead_days=lead_days)
-        for day in range(LEAD_DAYS + 1, lead_days + 1):
-            far += plain(table, days[-held:][(lead_days - day) % 7 :: 4 * (lead_days - LEAD_DAYS)], day)
     stepped, source = deepcopy(start), recent(early, days[:-held], 730, variety)
-    fitted = fit(stepped, source, plan, [*later, *far], checkpoints / "early.safetensors")
+    validation = later
+    if _reach(base) < lead_days:  # so that it does not stop before it has learnt those
+        rng = np.random.default_rng(plan.seed)
+        validation = [*later, *filter(None, (draw(table, int(day), variety, rng) for day in days[-held:]))]
+    fitted = fit(stepped, source, plan, validation, checkpoints / "early.safetensors")
     candidates = []
-    reaches = base and base.manifest.horizon * table.step >= lead_days * DAY
-    for network, taken in ((stepped, fitted.step), (start, 0))[: 2 if reaches else 1]:
+    for network, taken in ((stepped, fitted.step), (start, 0))[: 2 if _reach(base) >= lead_days else 1]:
         habitual = deepcopy(network)
         fit_habits(habitual, earlier)
         candidates += [(network, taken, False), (habitual, taken, True)]

@@ -15,7 +15,6 @@ from model.series import DAY, HOUR, WEATHER, Floats, Ints
 from model.table import Table, Window
 
 LEAD_DAYS = 8  # a week, and the hour that the autumn clock change adds to it
-MOST_LEAD_DAYS = 30
 MIN_DAYS = 2
 
 Example = dict[str, Floats]  # the network's inputs for one lead day, and its "target"

@@ -20,13 +20,13 @@ class Token(BaseModel):
 
 
 class Delay(BaseModel):
-    hours: int = Field(description="How far the head rolls its keys back.")
+    hours: int = Field(description="How far back the key lies from the layer's last query.")
     weight: float = Field(description="The weight of what the head finds there.")
 
 
 class Head(BaseModel):
     weights: list[list[float]] = Field(description="A row for each query and a column for each key.")
-    collapsed: bool = Field(description=f"Two keys take over {COLLAPSE:.0%}, averaged over the queries.")
+    collapsed: bool = Field(description=f"Two keys or delays take over {COLLAPSE:.0%} of its weight.")
     delays: list[Delay] | None = Field(description="Strongest first; null unless the network chooses delays.")
 
 

@@ -46,9 +46,7 @@ def backtest(
     """Replay past days from each local midnight and score the forecasts."""
     use_one_blas_thread()
 
-    from model.bundle import bundled, open_bundle
     from model.errors import InputError
-    from model.forecaster import Forecaster
     from training import report
     from training.backtest import Settings, run
 
@@ -56,7 +54,7 @@ def backtest(
     if page and page.suffix.lower() not in (".html", ".htm"):
         raise InputError("--report", f"expected a name that ends in .html, found {page}")
     reading = reader.read(files)
-    forecaster = Forecaster([open_bundle(model)] if model else bundled())
+    forecaster = options.forecaster_of(model)
     settings = Settings(first.date(), last.date() if last else None, horizon, history)
     result = run(forecaster, reading.market, reading.prices, reading.covariates, settings)
 

@@ -59,14 +59,12 @@ def load(
     reader: options.Reader, files: list[Path], horizon: str, origin: str | None, model: Path | None
 ) -> tuple["Forecaster", "Query"]:
     from app.api.times import parse_time
-    from model.bundle import bundled, open_bundle
-    from model.forecaster import Forecaster
     from model.query import Query
 
     reading = reader.read(files)
     start = None if origin is None else parse_time(origin, reading.market.timezone, "--origin")
     query = Query(reading.market, reading.prices, reading.covariates, horizon, start, unit=reading.unit)
-    return Forecaster([open_bundle(model)] if model else bundled()), query
+    return options.forecaster_of(model), query
 
 
 def warn(result: "Forecast") -> None:

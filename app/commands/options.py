@@ -11,6 +11,7 @@ import typer
 
 if TYPE_CHECKING:
     from app.files import Reading
+    from model.forecaster import Forecaster
 
 _PANEL = "Reading files"
 
@@ -110,3 +111,11 @@ def with_reader(command: Callable[Concatenate[Reader, ...], None]) -> Callable[.
 
     run.__signature__ = Signature([*own, *shared.values()])  # type: ignore[attr-defined]
     return run
+
+
+def forecaster_of(model: Path | None) -> "Forecaster":
+    """Of --model, or of the bundled models."""
+    from model.bundle import bundled, open_bundle
+    from model.forecaster import Forecaster
+
+    return Forecaster([open_bundle(model)] if model else bundled())

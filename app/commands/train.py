@@ -13,6 +13,7 @@ from app.commands.threads import use_one_blas_thread
 # Named here so that --help needs no torch.
 Architecture = Literal["price-transformer", "encoder-decoder", "autoformer"]
 Mask = Literal["causal", "window", "periodic", "full"]
+_FURTHEST = 30 * 24 * 3600  # seconds
 
 
 @options.with_reader
@@ -33,7 +34,7 @@ def train(
         typer.Option(help="The network. Default: the bundled model's. Another is trained from scratch."),
     ] = None,
     horizon: Annotated[
-        int | None, typer.Option(min=1, help="Steps that it should reach, if over 8 days. At most 30 days.")
+        str | None, typer.Option(help="How far it should reach, if over a week: steps, or up to P30D.")
     ] = None,
     experiment: Annotated[
         bool,
@@ -51,10 +52,10 @@ def train(
     """Fine-tune the bundled model on your data, or train anew. An interrupted run resumes."""
     use_one_blas_thread()  # torch follows: a second thread gains little, and stalls on a busy machine
     from model.align import align, read_prices
-    from model.bundle import bundled, open_bundle
     from model.clock import midnights
+    from model.duration import horizon_steps
     from model.errors import InputError, SpotcastError
-    from model.forecaster import Forecaster
+    from model.series import DAY
 
     if not all(map(find_spec, ("torch", "onnxscript", "safetensors"))):
         raise SpotcastError("training needs the train extra: in spotcast's folder, pip install '.[train]'")
@@ -68,9 +69,12 @@ def train(
     from training.windows import before
 
     end = int(midnights(reading.market.timezone, until.date(), until.date())[0]) if until else None
-    step = read_prices(reading.market, reading.prices, end).model_step
+    prices = read_prices(reading.market, reading.prices, end)
+    step, answered = prices.model_step, prices.answer_step
+    reach = horizon_steps(horizon, answered, _FURTHEST // answered) * answered if horizon else None
+    days = reach and reach // DAY + 1  # with room for a clock change or a bridged origin
     table = align(reading.market, reading.prices, reading.covariates, step)
-    base = None if from_scratch else Forecaster([open_bundle(model)] if model else bundled()).bundle_for(step)
+    base = None if from_scratch else options.forecaster_of(model).bundle_for(step)
     if base and arch and arch != base.manifest.architecture:
         if model:
             raise InputError(
@@ -79,7 +83,7 @@ def train(
         base = None
     given = {"window": window, "mask": mask, "period": period}
     settings = {name: value for name, value in given.items() if value is not None}
-    chosen = Options(arch or DEFAULT, loss, seed, steps, experiment, horizon, settings)
+    chosen = Options(arch or DEFAULT, loss, seed, steps, experiment, days, settings)
     manifest = run(table if end is None else before(table, end), base, out, chosen).manifest
     typer.echo(f"Wrote {manifest.id} to {out}")
     typer.echo(f"fitted on your prices until {manifest.trained_on[-1].until:%Y-%m-%d %H:%M} UTC")

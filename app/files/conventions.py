@@ -55,8 +55,8 @@ def _about_the_clock(remark: str) -> str:
     # A title such as "Prices (UTC)", but not the time of the export.
     if _ABOUT_THE_EXPORT.search(remark):
         return ""
-    # In a German title, IST means "actual".
-    return " ".join(re.findall(r"\b(?!IST)[A-Z]{3,4}\b(?:[-+][\d:]+)?", remark))
+    # In a title, IST is German for "actual", and HST a Canadian sales tax.
+    return " ".join(re.findall(r"\b(?!IST|HST)[A-Z]{3,4}\b(?:[-+][\d:]+)?", remark))
 
 
 def _is_aemo(sheet: Sheet) -> bool:

@@ -15,6 +15,7 @@ from model.series import DAY, HOUR, Floats, Ints, Series
 _NAMES = ("price", "load", "zonal_load", "generation", "wind", "renewables")  # solar may fade to nothing
 _SPANS = (HOUR, DAY, 28 * DAY)  # on either side of a seam
 _THOUSANDFOLD = 200  # the lowest ratio that is taken for it
+_PEAKS = 300  # the same, between the highest values
 _LASTING = 14 * DAY
 
 Side = tuple[Ints, Floats]  # each value's distance from the one nearest to the seam, and the values
@@ -35,7 +36,8 @@ def check_seams(used: Mapping[Candidate, Series]) -> None:
             # Where the files overlap by a day, the same times are compared.
             distances = old_times - first if last - first >= DAY else last - old_times
             sides = _side(distances, old_values), _side(times - first, values)
-            if ratio := _change_of_unit(*sides, name == "price", first - last <= DAY):
+            renamed = earlier.label != later.label
+            if ratio := _change_of_unit(*sides, name == "price", first - last <= DAY, renamed):
                 example = "EUR/MWh or ct/kWh" if name == "price" else "MW or GW"
                 raise InputError(
                     earlier.sheet.source,
@@ -64,7 +66,7 @@ def _in_cents(side: Side) -> float:
     return float(np.isclose(side[1], side[1].round(2), rtol=2e-7, atol=0).mean())
 
 
-def _change_of_unit(one: Side, other: Side, is_price: bool, adjacent: bool) -> float | None:
+def _change_of_unit(one: Side, other: Side, is_price: bool, adjacent: bool, renamed: bool) -> float | None:
     """The ratio of the levels, if it looks like one."""
     low, high = sorted((one, other), key=lambda side: _levels(side)[-1])
     lows, highs = _levels(low), _levels(high)
@@ -75,6 +77,9 @@ def _change_of_unit(one: Side, other: Side, is_price: bool, adjacent: bool) -> f
     shorter = min(low[0].max(), high[0].max())
     if day > _THOUSANDFOLD and month > _THOUSANDFOLD and (hour > _THOUSANDFOLD or shorter >= DAY // 2):
         return float(month)
+    peaks = float(np.abs(high[1]).max() / np.abs(low[1]).max())
+    if is_price and peaks > _PEAKS and (renamed or shorter >= 5 * DAY):
+        return peaks
     if not (is_price and shorter >= DAY // 2 and hour > 4 and day > 3 and month > 4):
         return None
     # A windy day looks like this too, so it takes one more sign.

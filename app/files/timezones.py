@@ -56,7 +56,8 @@ def named_zone(text: str) -> Zone | None:
 
 def unclear_names(text: str) -> list[str]:
     """Abbreviations such as PST, which name a clock only together with the market's."""
-    return [word for word in words(text.replace("Ist", " ")).split() if word in _UNCLEAR]  # German: actual
+    without_german = re.sub(r"Ist|(?<=\s)ist(?=\s)", " ", text)  # "actual", and "is"
+    return [word for word in words(without_german).split() if word in _UNCLEAR]
 
 
 def is_own_name(name: str, timezone: str) -> bool:

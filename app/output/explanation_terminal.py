@@ -54,7 +54,8 @@ def _steps(explanation: Explanation, room: int) -> Table:
 def _attention(layers: list[Layer], timezone: str) -> Table:
     table = new_table("layer", "head", "looks most at", "weight", "")
     for layer in layers:
-        for head, received in enumerate(layer.received):
+        # Under a causal mask, the mean of all queries would favour the oldest keys, which all may see.
+        for head, received in enumerate(layer.weights[:, -24:].mean(axis=1)):
             if layer.delays is not None and layer.shares is not None:
                 place, weight = f"a delay of {layer.delays[head, 0]} h", layer.shares[head, 0]
             else:

@@ -13,6 +13,7 @@ from benchmarks.speed.timing import medians, repeated
 from model import networks
 from model.features.tokens import HISTORY_WIDTH
 from model.networks.attention import attend, window_attention
+from model.networks.price_transformer import PriceTransformer
 
 _LENGTHS = 672, 2688, 10_752  # steps
 _REACH, _SHARED = 64, 1
@@ -22,6 +23,7 @@ _LINEAR = 2  # the cost of a step may vary by this much, as the work leaves the 
 def measure(effort: Effort) -> Iterator[Figure]:
     torch.set_num_threads(1)
     network = networks.load(hourly_bundle()).eval()
+    assert isinstance(network, PriceTransformer)
     by_day = {n: partial(network.read_history, torch.randn(1, n, HISTORY_WIDTH)) for n in _LENGTHS}
     by_step = {n: partial(window_attention, *_tokens(n), _REACH, _SHARED) for n in _LENGTHS}
     with torch.inference_mode():

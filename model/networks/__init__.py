@@ -1,13 +1,13 @@
 """The networks, in torch. Serving runs their exported graphs and never imports this package."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import safetensors.torch
 
 from model.bundle import WEIGHTS, Bundle
-from model.errors import BundleError
+from model.errors import BundleError, InputError
 from model.networks.autoformer import Autoformer
 from model.networks.encoder_decoder import EncoderDecoder
 from model.networks.network import Network
@@ -21,17 +21,20 @@ ARCHITECTURES: dict[str, type[Network]] = {
 DEFAULT = PriceTransformer.architecture
 
 
-def build(architecture: str, settings: Mapping[str, Any]) -> Network:
+def build(architecture: str, settings: Mapping[str, Any], stored: Mapping[str, Any] = {}) -> Network:
+    """`settings` replace those `stored` in a bundle. One that would do nothing is refused."""
     if architecture not in ARCHITECTURES:
         raise BundleError(f"expected an architecture among {', '.join(ARCHITECTURES)}, found {architecture}")
     kind = ARCHITECTURES[architecture]
-    if unknown := sorted(settings.keys() - asdict(kind.defaults).keys()):
-        raise BundleError(f"{architecture} has no setting called {unknown[0]}")
-    return kind(replace(kind.defaults, **settings))
+    known = {name: value for name, value in settings.items() if hasattr(kind.defaults, name)}
+    config = replace(kind.defaults, **{**stored, **known})
+    if idle := sorted(settings.keys() - config.in_use()):
+        when = " with its other settings" if idle[0] in known else ""
+        raise InputError(idle[0], f"has no effect on the {architecture}{when}")
+    return kind(config)
 
 
 def load(bundle: Bundle, settings: Mapping[str, Any] = {}) -> Network:
-    """`settings` replace the bundle's own."""
-    network = build(bundle.manifest.architecture, {**bundle.manifest.network, **settings})
+    network = build(bundle.manifest.architecture, settings, bundle.manifest.network)
     network.load_state_dict(safetensors.torch.load(bundle.read(WEIGHTS)))
     return network

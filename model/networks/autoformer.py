@@ -15,7 +15,7 @@ from model.networks.network import OUTPUTS, Network, Settings
 from model.networks.trace import Span, Trace, spans
 
 _LABEL = 48  # hours of history that the decoder starts with
-_TIE = 0.01  # correlations this close count as a tie
+_TIE = 0.05  # scores this close count as a tie
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,8 @@ def choose_delays(query: Tensor, key: Tensor, factor: float) -> tuple[Tensor, Te
     # A delay that ties with the best one left out fades away. Otherwise rounding would decide between the
     # two, and the forecast would jump with the batch size or the device.
     fade = ((scores[..., :-1] - scores[..., -1:]).detach() / _TIE).clamp(max=1)
-    return delays[..., :-1], scores[..., :-1].softmax(-1) * fade
+    shares = scores[..., :-1].softmax(-1) * fade
+    return delays[..., :-1], shares / (count * shares.mean(-1, keepdim=True)).clamp(min=0.5)
 
 
 def roll(value: Tensor, delays: Tensor, shares: Tensor, steps: int) -> Tensor:
@@ -88,10 +89,12 @@ class AutoCorrelation(nn.Module):
         """`tokens` start `lead` steps before the end of `seen`, or else with it."""
         query, key, value = self.maps.split(tokens, seen)  # (batch, heads, steps, depth)
         delays, shares = choose_delays(query, key.roll(lead, -2) if lead else key, self.factor)
-        mix = partial(roll, delays=(delays + lead) % seen.shape[1], shares=shares, steps=tokens.shape[1])
+        steps, delays = tokens.shape[1], (delays + lead) % seen.shape[1]
+        mix = partial(roll, delays=delays, shares=shares, steps=steps)
         if trace:
             trace.attention(self.name, mix, self.queries, self.keys)
-            trace.add(self.name, delays=delays[0].float(), shares=shares[0])
+            picks = (steps - 1 - delays[0]) % seen.shape[1]  # the keys that the last query reaches
+            trace.add(self.name, picks=picks.float(), shares=shares[0])
         return self.maps.join(mix(value))
 
 

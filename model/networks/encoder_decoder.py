@@ -29,11 +29,14 @@ class Config(Settings):
     period: int = 24  # hours
 
     def __post_init__(self) -> None:
-        for name, mask in (("window", "window"), ("period", "periodic")):
-            if self.mask != mask and getattr(self, name) != getattr(Config, name):
-                raise InputError(
-                    name, f"has an effect only with the mask {mask}, but the mask is {self.mask}"
-                )
+        if self.period >= self.history:
+            raise InputError(
+                "period", f"expected less than the {self.history} hours of history, found {self.period}"
+            )
+
+    def in_use(self) -> set[str]:
+        masks = {"window": "window", "period": "periodic"}
+        return super().in_use() - {name for name, mask in masks.items() if mask != self.mask}
 
 
 def allowed(config: Config, length: int, device: torch.device | None = None) -> Tensor:

@@ -19,7 +19,7 @@ class Embedding(nn.Module):
 
     def past(self, history: Tensor, horizon: Tensor) -> Tensor:
         """`history` is whole days. It has no clock, so it takes the horizon's, less any clock change."""
-        cos, sin = horizon[:, :24, CLOCK_COLUMN : CLOCK_COLUMN + 2].split(1, dim=-1)
+        cos, sin = horizon[:, :24, CLOCK_COLUMN : CLOCK_COLUMN + 2].chunk(2, dim=-1)
         shift = horizon[:, :24, SHIFT_COLUMN : SHIFT_COLUMN + 1] * (math.pi / 12)
         clock = torch.cat([cos * shift.cos() + sin * shift.sin(), sin * shift.cos() - cos * shift.sin()], -1)
         time = torch.cat([*[clock] * (history.shape[1] // 24)], dim=1), history[..., 3:4]

@@ -4,7 +4,7 @@ Each forecasts its lead days apart from one another. So a longer horizon never c
 cost is linear, and training takes one lead day at a time, however far ahead.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import ClassVar
 
 import torch
@@ -27,6 +27,10 @@ class Settings:
     layers: int = 3
     per_hour: int = 1  # steps: 1 or 4
     habits: int = 0  # 1 once it is fitted to one market
+
+    def in_use(self) -> set[str]:
+        """The names of those that have an effect."""
+        return set(asdict(self))
 
 
 class Network(nn.Module):

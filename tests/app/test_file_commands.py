@@ -125,14 +125,14 @@ def test_explain_prints_and_draws_the_effects_the_trend_and_the_heads(spotcast, 
     strongest = max(answer["effects"].values(), key=lambda effect: np.abs(effect).mean())
     assert status == 0
     assert all(f"{value:.2f}" in out for value in (*strongest, *answer["trend"], *answer["season"]))
-    assert all(text in out for text in ("lead day 2 of 2", "a delay of 168 h", "collapsed"))
+    assert all(text in out for text in ("lead day 2 of 2", "a delay of 95 h", "collapsed"))
     assert "head 2 of mine" in notes
     picture = (tmp_path / "why.svg").read_text()
     for text in (
         "load",
         "season",
         "head 2: collapsed",
-        "168 h (70%), 24 h (30%)",
+        "95 h (50%), 48 h (30%), 18 h (20%)",
         "Wed 02 Apr 23:00",
         "global",
     ):

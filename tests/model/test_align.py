@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from model.align import align, model_step
+from model.align import align, read_prices
 from model.clock import midnights
 from model.errors import InputError
 from model.markets import PRESETS, Market
@@ -134,7 +134,7 @@ def test_prices_may_change_step_midway(stamps, lengths):
     table = align(DE, [prices], [], QUARTER)
     assert table.start == T0
     assert_allclose(table.prices, np.repeat(np.arange(16), lengths))
-    assert model_step([prices]) == lengths[-1] * QUARTER
+    assert read_prices(Market("UTC"), [prices]).model_step == lengths[-1] * QUARTER
 
 
 def test_gaps_around_a_change_of_step_stay_gaps():

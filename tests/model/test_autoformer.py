@@ -7,7 +7,7 @@ from scipy.ndimage import uniform_filter1d
 from torch.testing import assert_close
 
 from model import networks
-from model.networks.autoformer import choose_delays, correlate, decompose, roll
+from model.networks.autoformer import AutoCorrelation, Config, choose_delays, correlate, decompose, roll
 from tests.networks import inputs, shaken
 
 
@@ -75,15 +75,20 @@ def test_values_are_rolled_by_each_delay():
 
 
 @pytest.mark.parametrize("layer", ["encoder 1", "decoder 1", "cross 1"])
-def test_a_delay_is_the_hours_from_a_key_to_its_query(layer):
+def test_the_explanation_names_the_keys_that_the_last_query_reaches(layer):
     seen = shaken("autoformer").explain(**inputs(1, 1))
-    keys, last = seen[f"{layer}/keys"][:, 0], seen[f"{layer}/queries"][-1, 0]
-    for weights, delays, shares in zip(
-        *(seen[f"{layer}/{part}"] for part in ("weights", "delays", "shares")), strict=True
-    ):
-        assert_close(
-            torch.stack([weights[-1, (last - keys) % len(keys) == delay].sum() for delay in delays]), shares
-        )
+    reached = seen[f"{layer}/weights"][:, -1].gather(1, seen[f"{layer}/picks"].long())
+    assert_close(reached, seen[f"{layer}/shares"])
+
+
+def test_the_decoder_finds_its_own_hours_at_the_end_of_the_encoders():
+    """Its 48 known hours match the memory's last 48, so each step is given the memory of its own hour."""
+    layer, memory = AutoCorrelation(Config(width=8, heads=1), "cross", [], []), repeating(336)[0]
+    for linear in (layer.maps.query, layer.maps.pair, layer.maps.merge):
+        linear.weight.data = torch.eye(8).repeat(len(linear.weight) // 8, 1)
+        linear.bias.data.zero_()
+    tokens = torch.cat([memory[:, -48:], torch.zeros(1, 24, 8)], dim=1)
+    assert_close(layer(tokens, memory, None, lead=48)[:, :48], memory[:, -48:], atol=0.01, rtol=0)
 
 
 def test_the_trend_starts_from_the_mean_of_the_known_history():

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from app.commands.train import Mask
+from model import networks
 from tests.networks import inputs, shaken
 
 # The hours that a token sees: hour -30 in the encoder, and the lead day's hour 5 in the decoder.
@@ -51,3 +52,10 @@ def test_it_reads_96_hours_of_history():
         network(made["history"].requires_grad_(), made["horizon"]).sum(), made["history"]
     )
     assert gradient[0].any(-1).nonzero().flatten().tolist() == list(range(672 - 96, 672))
+
+
+def test_a_bundles_mask_can_be_changed_whatever_period_it_had():
+    assert (
+        networks.build("encoder-decoder", {"mask": "full"}, {"mask": "periodic", "period": 12}).config.mask
+        == "full"
+    )

@@ -121,10 +121,11 @@ def test_history_tokens_get_their_own_local_hour_and_day_type():
     ("architecture", "settings", "cause"),
     [
         ("lstm", {}, "among price-transformer, encoder-decoder, autoformer"),
-        ("autoformer", {"mask": "full"}, "autoformer has no setting called mask"),
+        ("autoformer", {"mask": "full"}, "no effect on the autoformer$"),
         ("price-transformer", {"window": 12}, "at least 64"),
-        ("encoder-decoder", {"window": 12}, "only with the mask window"),
-        ("encoder-decoder", {"mask": "full", "period": 12}, "only with the mask periodic"),
+        ("encoder-decoder", {"window": 24}, "no effect on the encoder-decoder with its other"),
+        ("encoder-decoder", {"mask": "full", "period": 12}, "no effect"),
+        ("encoder-decoder", {"mask": "periodic", "period": 168}, "less than the 96 hours"),
     ],
 )
 def test_a_setting_that_would_do_nothing_is_refused(architecture, settings, cause):

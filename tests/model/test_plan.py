@@ -85,13 +85,19 @@ def test_a_first_day_of_zeros_under_an_unknown_name_is_used_and_reported(forecas
     assert (codes(forecast), forecast.inputs["interconnector"].used) == (["covariate_zero"], 15 * 24)
 
 
-def test_zeros_for_the_days_that_a_feed_lacks_are_not_believed(forecaster):
-    base = query(horizon="P2D", ahead=2 * DAY)
+@pytest.mark.parametrize(("days", "hours"), [(2, 48), (8, 72)])
+def test_zeros_for_the_days_that_a_feed_lacks_count_as_null(forecaster, days, hours):
+    base = query(horizon=hours, ahead=days * DAY)
     load, wind = base.covariates
-    wind = replace(wind, values=np.where(wind.times < base.origin + DAY, wind.values, 0))
-    forecast = forecaster.forecast(replace(base, covariates=[load, wind]))
-    assert "24 hours of zeros" in forecast.warnings[0].message
-    assert_array_equal(forecast.values, forecaster.forecast(replace(base, covariates=[load])).values)
+
+    def forecast(missing):
+        values = np.where(wind.times < base.origin + (days - 1) * DAY, wind.values, missing)
+        return forecaster.forecast(replace(base, covariates=[load, replace(wind, values=values)]))
+
+    zeros, nulls = forecast(0), forecast(np.nan)
+    assert "24 hours of zeros" in zeros.warnings[0].message
+    assert_array_equal(zeros.values, nulls.values)
+    assert (zeros.inputs, zeros.warnings[1:]) == (nulls.inputs, nulls.warnings)
 
 
 def stuck_warnings(forecaster, step, days, source, value=None):

@@ -14,7 +14,7 @@ from model.bundle import open_bundle
 from model.errors import InputError
 from model.features import encode
 from model.markets import PRESETS
-from model.series import DAY, HOUR
+from model.series import HOUR
 from model.simulator import simulate
 from tests.cuda import nodes_without_kernel
 from training import train as training
@@ -84,7 +84,7 @@ def test_the_service_forecasts_720_steps_like_torch(models, ask, architecture):
 
 
 def test_the_horizons_limit_is_the_bundles(ask):
-    assert "1 to 720 steps" in ask("/forecast", model="autoformer", horizon=721).text
+    assert "1 to 744 steps" in ask("/forecast", model="autoformer", horizon=745).text
     assert "1 to 192 steps" in ask("/forecast", horizon=720).text
 
 
@@ -111,14 +111,14 @@ def test_the_autoformers_trend_and_season_add_up_to_its_forecast_and_the_trend_i
 
 @each
 def test_every_node_has_a_cuda_kernel(models, architecture, tmp_path):
-    assert nodes_without_kernel(models / architecture / "30d-x1.onnx", tmp_path) == []
+    assert nodes_without_kernel(models / architecture / "31d-x1.onnx", tmp_path) == []
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--horizon", 721], "at most 720 steps"),
-        (["--horizon", 720, "--until", "2025-04-01"], "30 lead days need at least 202 days"),
+        (["--horizon", 721], "1 to 720 steps"),
+        (["--horizon", "P30D", "--until", "2025-04-01"], "31 lead days need at least 209 days"),
         (["--arch", "encoder-decoder", "--model", "autoformer"], "expected autoformer"),
     ],
 )
@@ -128,11 +128,16 @@ def test_options_that_cannot_be_met_are_refused(models, options, cause, monkeypa
         train(models, *options, "--out", "refused")
 
 
-def test_training_for_a_long_horizon_draws_every_lead_day():
-    variety = replace(training._VARIETY, far_day=0.5, lead_days=12)
-    source, rng = (
-        training.recent(MARKET, np.array([MARKET.start + 20 * DAY]), 1, variety),
-        np.random.default_rng(0),
-    )
-    lead_days = {round(float(np.expm1(source(rng)["horizon"][0, 72]))) + 1 for _ in range(60)}
-    assert {1, 9, 10, 11, 12} <= lead_days <= set(range(1, 13))
+def test_a_long_horizon_is_trained_and_validated_on_its_far_days(tmp_path, monkeypatch):
+    def lead_days(examples):
+        return {round(float(np.expm1(example["horizon"][0, 72]))) + 1 for example in examples}
+
+    def fit(network, source, plan, validation, checkpoint):
+        rng = np.random.default_rng(0)
+        assert {1, 9, 10, 11} <= lead_days(filter(None, (source(rng) for _ in range(80)))) <= set(range(12))
+        assert {1} < lead_days(validation) - set(range(2, 9))
+        raise InterruptedError
+
+    monkeypatch.setattr(training, "fit", fit)
+    with pytest.raises(InterruptedError):
+        train(tmp_path, "--horizon", 240, "--out", tmp_path / "own")

@@ -106,7 +106,7 @@ def test_the_answer_has_local_times_delays_a_trend_and_the_flag(body, gather):
         {"start": "2025-03-28T23:00:00+01:00", "end": "2025-03-29T00:00:00+01:00"},
         {"start": "2025-03-30T06:00:00+02:00", "end": "2025-03-30T07:00:00+02:00"},
     ]
-    delays = [{"hours": 168, "weight": 0.7}, {"hours": 24, "weight": 0.3}]
+    delays = [{"hours": 95, "weight": 0.5}, {"hours": 48, "weight": 0.3}, {"hours": 18, "weight": 0.2}]
     assert layer["heads"][0] == {"weights": EVEN, "collapsed": False, "delays": delays}
     assert layer["heads"][1]["collapsed"]
     assert answer["warnings"][-1]["code"] == "attention_collapsed"

@@ -90,6 +90,8 @@ def test_nor_does_one_in_a_column_of_time_zones(convert, name):
         ("time (SGT)", "", "Europe/Berlin", "2025-07-19T16:00"),
         ("time", " IST", "Asia/Kolkata", "2025-07-19T18:30"),
         ("time", " PST", "Asia/Manila", "2025-07-19T16:00"),
+        ("Zeitzone ist die Ortszeit\nZeit", "", "Europe/Berlin", BERLIN),
+        ("Hourly prices excl. HST\ntime", "", "America/Toronto", "2025-07-20T04:00"),
         ("Zeit (Ist)", "", "Europe/Berlin", BERLIN),
         ("Preise IST\nZeit", "", "Europe/Berlin", BERLIN),
     ],

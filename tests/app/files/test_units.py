@@ -47,6 +47,7 @@ def test_the_prices_unit_is_found_wherever_it_is_stated(convert, lines, unit):
     [
         ([table("price;currency", "1;EUR", "2;-", "7;DKK")], "changes from 'EUR' to 'DKK'"),
         ([table("price (EUR/MWh)", 80, 90), table("price", 0.08, 0.09, day=21)], "1,000-fold"),
+        ([table("price", 400, 0.5), table("spot price", 0.3, 0.1, day=21)], "1,333-fold"),
         ([table("price", 1, "01. Mai", 2)], "not a number"),
     ],
 )

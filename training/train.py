@@ -35,7 +35,7 @@ _UPDATE = Plan(steps=3, rate=5e-5, checks=1)
 _VARIETY = Variety(
     any_hour=0.2, later_day=0.15, short_history=0.1, fewer_covariates=0.15, unnamed=0, gaps=0.04
 )
-# Random weights have not yet met short histories or later days, and would give them bands that are too narrow.
+# Random weights have met no short history or later day, and would give those bands that are too narrow.
 _WIDER = replace(_VARIETY, later_day=0.25, short_history=0.3, fewer_covariates=0.25, gaps=0.08)
 
 
@@ -131,7 +131,7 @@ def _fit(
         variety = replace(variety, far_day=0.25, lead_days=lead_days)
     stepped, source = deepcopy(start), recent(early, days[:-held], 730, variety)
     validation = later
-    if _reach(base) < lead_days:  # so that it does not stop before it has learnt those
+    if _reach(base) < lead_days:  # it has more to learn than the next day, and must not stop before
         rng = np.random.default_rng(plan.seed)
         validation = [*later, *filter(None, (draw(table, int(day), variety, rng) for day in days[-held:]))]
     fitted = fit(stepped, source, plan, validation, checkpoints / "early.safetensors")

@@ -2,13 +2,13 @@
 
 from dataclasses import asdict
 from datetime import UTC, date, datetime, timedelta
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from app.commands import options
+from app.commands.extras import require_train_extra
 from app.commands.threads import use_one_blas_thread
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def retrain(
     """Update a market's model on the newest data, and promote it only if it is better."""
     use_one_blas_thread()
     from model.align import align, read_prices
-    from model.errors import InputError, SpotcastError
+    from model.errors import InputError
     from model.markets import find_market
     from model.series import HOUR
     from training.store import Store
@@ -62,8 +62,7 @@ def retrain(
         if files or dry_run or not name:
             raise InputError("--rollback", "needs --market or --name, and takes neither files nor --dry-run")
         return _roll_back(Store(models, name), as_json)
-    if not all(map(find_spec, ("torch", "onnxscript", "safetensors"))):
-        raise SpotcastError("retraining needs the train extra: in spotcast's folder, pip install '.[train]'")
+    require_train_extra()
 
     table = None
     if files:

@@ -1,13 +1,13 @@
 """`spotcast train`: a model of one's own market."""
 
 from datetime import datetime
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from app.commands import options
+from app.commands.extras import require_train_extra
 from app.commands.threads import use_one_blas_thread
 
 # Named here so that --help needs no torch.
@@ -54,11 +54,10 @@ def train(
     from model.align import align, read_prices
     from model.clock import midnights
     from model.duration import horizon_steps
-    from model.errors import InputError, SpotcastError
+    from model.errors import InputError
     from model.series import DAY
 
-    if not all(map(find_spec, ("torch", "onnxscript", "safetensors"))):
-        raise SpotcastError("training needs the train extra: in spotcast's folder, pip install '.[train]'")
+    require_train_extra()
     if model and from_scratch:
         raise InputError("--from-scratch", "cannot be used with --model, which names weights to start from")
     reading = reader.read(files)

@@ -1,8 +1,9 @@
-"""`spotcast convert`, `spotcast forecast` and `spotcast explain`."""
+"""The commands that read files."""
 
 import csv
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -146,3 +147,12 @@ def test_explain_needs_neither_covariates_nor_an_explanation_graph(spotcast, pri
     assert (status, (tmp_path / "why.png").read_bytes()[:4]) == (0, b"\x89PNG")
     assert "no covariates" in out
     assert "training it again" in notes
+
+
+@pytest.mark.parametrize("command", [("train", "--out"), ("retrain", "--models")])
+def test_training_without_torch_gives_the_manuals_install_command(spotcast, prices, monkeypatch, command):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    message, *_ = spotcast(*command, prices.with_name("models"), prices, "--market", "FR")
+    manual = (Path(__file__).parents[2] / "docs" / "training.md").read_text()
+    assert message[message.index("pip install") :] in manual.splitlines()
+    assert not prices.with_name("models").exists()

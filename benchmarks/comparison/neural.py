@@ -96,7 +96,13 @@ def _build(name: str, rows: pd.DataFrame, settings: dict[str, Any]) -> NeuralFor
         enable_model_summary=False,
         **settings,
     )
+    network.register_forward_pre_hook(_limit_covariates)
     return NeuralForecast([network], freq=1)
+
+
+def _limit_covariates(network: torch.nn.Module, inputs: tuple[dict[str, torch.Tensor]]) -> None:
+    """To six standard deviations, as in spotcast. After two overcast days, a clear one is hundreds away."""
+    inputs[0]["futr_exog"] = inputs[0]["futr_exog"].clamp(-6, 6)
 
 
 def _whole_days(table: Table, scale: Scale) -> pd.DataFrame:

@@ -33,6 +33,16 @@ def market():
     return table, midnights(table)[-31:-1]
 
 
+@pytest.fixture
+def entrant(name, monkeypatch):
+    for library in LIBRARIES[MODULES[name]]:
+        pytest.importorskip(library, reason="the extra `peers` is not installed")
+    module = import_module(f"benchmarks.comparison.{MODULES[name]}")
+    for settings in getattr(module, "SETTINGS", {}).values():
+        monkeypatch.setitem(settings, "max_steps", 20)
+    return module.ENTRANTS[name]
+
+
 def naive(table, origins):
     return weekly_naive(table, origins, 24)
 
@@ -112,16 +122,11 @@ def test_without_weather_the_other_covariates_stay(market):
 
 @pytest.mark.parametrize("name", REPLAYED)
 def test_a_forecast_reads_the_horizons_covariates_and_no_price_from_its_origin_on(
-    name, market, tmp_path, monkeypatch
+    name, entrant, market, tmp_path
 ):
-    for library in LIBRARIES[MODULES[name]]:
-        pytest.importorskip(library, reason="the extra `peers` is not installed")
-    module = import_module(f"benchmarks.comparison.{MODULES[name]}")
-    for settings in getattr(module, "SETTINGS", {}).values():
-        monkeypatch.setitem(settings, "max_steps", 20)
     table, days = market[0], market[1][[0, 1, 8]]
-    result(module.ENTRANTS[name], table, days, tmp_path)
-    kept = result(module.ENTRANTS[name], table, days, tmp_path)
+    result(entrant, table, days, tmp_path)
+    kept = result(entrant, table, days, tmp_path)
     later = table.start + HOUR * np.arange(len(table.prices)) >= days[1]
 
     repriced = kept.model(replace(table, prices=table.prices + 100 * later), days)
@@ -134,3 +139,14 @@ def test_a_forecast_reads_the_horizons_covariates_and_no_price_from_its_origin_o
         changed = kept.model(replace(table, covariates=table.covariates * (1 + 0.3 * later)), days)
         np.testing.assert_array_equal(changed[0], kept.forecast[0])
         assert not np.allclose(changed[1], kept.forecast[1])
+
+
+@pytest.mark.parametrize("name", ["n-beats"])
+def test_a_covariate_that_stood_still_does_not_throw_a_peers_network(entrant, market, tmp_path):
+    table, days = market[0], market[1][:1]
+    model = result(entrant, table, days, tmp_path).model
+    covariates, at = table.covariates.copy(), (days[0] - table.start) // HOUR
+    covariates[table.names.index("cloud_cover"), :at] = 100
+    covariates[table.names.index("cloud_cover"), at - 1 :] = [99] + [0] * (len(table.prices) - at)
+    forecast = model(replace(table, covariates=covariates), days)
+    assert abs(forecast).max() < 3 * abs(table.prices).max()

@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+import model  # noqa: F401  # turns off telemetry before a test imports ONNX Runtime
 from tests.sources import Sources
 
 

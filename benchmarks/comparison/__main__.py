@@ -30,7 +30,6 @@ def main(
     if unknown := [name for name in names or () if name not in MODULES]:
         raise typer.BadParameter(f"there is no entrant {unknown[0]!r}; choose from {', '.join(MODULES)}")
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # training would take a GPU if it saw one
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports to Microsoft by default
     use_one_blas_thread()
 
     from benchmarks.accuracy import print_table

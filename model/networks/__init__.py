@@ -30,7 +30,7 @@ def build(architecture: str, settings: Mapping[str, Any], stored: Mapping[str, A
     config = replace(kind.defaults, **{**stored, **known})
     if idle := sorted(settings.keys() - config.in_use()):
         when = " with its other settings" if idle[0] in known else ""
-        raise InputError(idle[0], f"has no effect on the {architecture}{when}")
+        raise InputError(f"--{idle[0]}", f"has no effect on the {architecture}{when}")
     return kind(config)
 
 

@@ -31,7 +31,7 @@ class Config(Settings):
     def __post_init__(self) -> None:
         if self.period >= self.history:
             raise InputError(
-                "period", f"expected less than the {self.history} hours of history, found {self.period}"
+                "--period", f"expected less than the {self.history} hours of history, found {self.period}"
             )
 
     def in_use(self) -> set[str]:

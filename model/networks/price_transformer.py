@@ -32,7 +32,7 @@ class Config(Settings):
 
     def __post_init__(self) -> None:
         if self.window < 64:
-            raise InputError("window", f"expected at least 64 hours, found {self.window}")
+            raise InputError("--window", f"expected at least 64 hours, found {self.window}")
 
 
 class Block(nn.Module):

@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +38,17 @@ class Fitted:
     scores: dict[str, float]
 
 
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """They slow training down. The setting changes all arithmetic on the thread, so it must not stay."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@flushing_denormals()
 def fit(
     network: nn.Module,
     source: Draw,
@@ -47,7 +59,6 @@ def fit(
 ) -> Fitted:
     """Trains in place and leaves a moving average of the weights: with validation, its best state."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    torch.set_flush_denormal(True)
     network.to(device)
     average, best = copy.deepcopy(network), copy.deepcopy(network)
     matrices = [p for p in network.parameters() if p.ndim == 2]

@@ -18,6 +18,7 @@ from benchmarks.comparison.inputs import HELD_OUT, HORIZON, calendar, covariates
 from model.features.scale import Scale
 from model.series import DAY, HOUR, Floats, Ints
 from model.table import Table, Window
+from training.fit import flushing_denormals
 
 _RECURRENT = {
     "input_size": 168,
@@ -59,9 +60,9 @@ class Network:
         return self.scale.invert(forecast.iloc[:, -1].to_numpy()).reshape(-1, HORIZON)
 
 
+@flushing_denormals()
 def fit(name: str, past: Table, folder: Path) -> Network:
     """As spotcast does: stops early on the held-out days, then goes on with the newest at a lower rate."""
-    torch.set_flush_denormal(True)
     year = past.prices[-24 * 365 :]
     centre = float(np.nanmedian(year))
     scale = Scale(centre, float(np.nanmean(abs(year - centre))))  # draws spikes in; the library does the rest

@@ -18,7 +18,7 @@ from benchmarks.speed.timing import medians, seconds
 from model import networks
 from model.table import Table
 from training import windows
-from training.fit import fit
+from training.fit import fit, flushing_denormals
 from training.train import FINE_TUNE, HELD_OUT, recent
 
 _PLAIN_BATCH = 4  # larger ones are slower per window: their score matrices leave the cache
@@ -43,7 +43,7 @@ def measure(effort: Effort) -> Iterator[Figure]:
 
     inputs = torch.randn(_PLAIN_BATCH, plain.HISTORY, plain.INPUTS), torch.randn(_PLAIN_BATCH, plain.HORIZON)
     step = partial(plain_network.trainer(plain_network.PlainTransformer()), *inputs)
-    torch.set_flush_denormal(True)  # `fit` sets this, so both sides get it
+    step = flushing_denormals()(step)  # as `fit` does, so both sides get it
     step()
     sides = {"ours": ours, "plain": lambda: [_PLAIN_BATCH / seconds(step) for _ in range(effort.size(3, 1))]}
     for threads in range(1, effort.size(2, 1) + 1):

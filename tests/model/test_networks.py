@@ -73,6 +73,7 @@ def test_training_lowers_the_loss(architecture):
     untrained = evaluate(network, days)
     fit(network, lambda rng: days[rng.integers(8)], Plan(steps=20, rate=5e-3, batch=8), title=None)
     assert evaluate(network, days) < 0.9 * untrained
+    assert np.float64(1e-300) / 1e10 > 0  # and leaves denormal numbers working
 
 
 @each

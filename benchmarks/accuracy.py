@@ -14,11 +14,12 @@ from benchmarks.data import GRID, WEATHER, data_folder, germany_2025, quarter_ho
 from benchmarks.reference import read_forecasts
 from model.bundle import bundled
 from model.clock import midnights
+from model.features import MEDIAN
 from model.forecaster import Forecaster
 from model.series import DAY, Floats, Ints
 from model.table import Table
 from training.dataset import BENCHMARK, benchmark
-from training.metrics import MEDIAN, diebold_mariano, errors, outcomes, score, weekly_naive
+from training.metrics import diebold_mariano, errors, outcomes, score, weekly_naive
 
 Rows = Iterator[list[object]]
 

@@ -18,13 +18,14 @@ import typer
 from benchmarks.data import data_folder
 from model.bundle import Bundle, bundled
 from model.clock import midnights
+from model.features import MEDIAN
 from model.forecaster import Forecaster
 from model.markets import PRESETS
 from model.series import DAY, Floats, Ints
 from model.table import Table
 from training.dataset import read_table
 from training.durable import write_folder
-from training.metrics import MEDIAN, diebold_mariano, errors, outcomes, weekly_naive
+from training.metrics import diebold_mariano, errors, outcomes, weekly_naive
 from training.retrain import challenge
 from training.windows import Example, before, plain
 

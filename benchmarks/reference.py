@@ -6,9 +6,8 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks.data import seconds
-from model.features import QUANTILES
+from model.features import MEDIAN, QUANTILES
 from model.series import Floats, Ints
-from training.metrics import MEDIAN
 
 CACHE = Path(__file__).parents[1] / "runs" / "reference"
 _COLUMNS = [f"q{round(level * 100):02}" for level in QUANTILES]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from model.features import QUANTILES
+from model.features import MEDIAN
 from model.query import Forecast
 from model.series import Floats, Ints
 
@@ -13,7 +13,7 @@ COLLAPSE = 0.9  # of a head's weight, on two keys
 
 
 def median(forecast: Forecast) -> Floats:
-    return forecast.values[:, QUANTILES.index(0.5)]
+    return forecast.values[:, MEDIAN]
 
 
 @dataclass(frozen=True)

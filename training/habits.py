@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import torch
 
+from model.features import MEDIAN
 from model.networks import Network
 from model.networks.habits import band_width
 from training.fit import collate
-from training.loss import MEDIAN
 from training.windows import Example
 
 MOST_DAYS = 2200  # six years; older days would count for little

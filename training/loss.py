@@ -6,11 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from model.features import QUANTILES
+from model.features import MEDIAN, QUANTILES
 from model.features.scale import KNEE
 
 Loss = Literal["pinball", "huber"]
-MEDIAN = QUANTILES.index(0.5)
 
 
 def forecast_loss(forecast: Tensor, target: Tensor, unit: Tensor, kind: Loss = "pinball") -> Tensor:

@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model.clock import utc_offsets
-from model.features import QUANTILES
+from model.features import MEDIAN, QUANTILES
 from model.series import DAY, HOUR, Floats, Ints
 from model.table import Table
 from training.battery import Profits, trade
 
-MEDIAN = QUANTILES.index(0.5)
 MEAN = len(QUANTILES)
 BANDS = {"50": (0.25, 0.75), "80": (0.1, 0.9), "90": (0.05, 0.95)}
 PERIODS = ("peak", "shoulder", "valley")

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from model.features import QUANTILES
+from model.features import MEDIAN, QUANTILES
 from model.series import HOUR
 from training.backtest import Backtest
-from training.metrics import BANDS, MEAN, MEDIAN, daily_mae, weekly_naive
+from training.metrics import BANDS, MEAN, daily_mae, weekly_naive
 
 _MODEL, _TRUTH, _RIVAL = "#0b6fb8", "#1c2530", "#b9c0c8"
 

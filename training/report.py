@@ -8,9 +8,10 @@ import numpy as np
 import orjson
 
 from model.duration import format_step
+from model.features import MEDIAN
 from training import battery
 from training.backtest import Backtest
-from training.metrics import BANDS, MEDIAN, Errors, daily_mae, ratio, spike_threshold
+from training.metrics import BANDS, Errors, daily_mae, ratio, spike_threshold
 
 _WORST = 4  # spike days that are listed and plotted
 _NOTHING = "n/a"

@@ -56,9 +56,9 @@ def example(table: Table, window: Window) -> Example | None:
     }
 
 
-def plain(table: Table, origins: Ints, day: int = 1) -> list[Example]:
-    """That lead day from each origin, with all that was known: for validation."""
-    return [found for origin in origins if (found := example(table, window_at(table, int(origin), day)))]
+def plain(table: Table, origins: Ints) -> list[Example]:
+    """The next day from each origin, with all that was known: for validation."""
+    return [found for origin in origins if (found := example(table, window_at(table, int(origin))))]
 
 
 def window_at(table: Table, origin: int, days: int = 1) -> Window:

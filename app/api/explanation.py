@@ -53,10 +53,10 @@ class ExplanationResponse(ForecastResponse):
 
 
 def explanation_json(explanation: Explanation) -> bytes:
-    return orjson.dumps(explanation_fields(explanation), option=orjson.OPT_SERIALIZE_NUMPY)
+    return orjson.dumps(_fields(explanation), option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def explanation_fields(explanation: Explanation) -> dict[str, Any]:
+def _fields(explanation: Explanation) -> dict[str, Any]:
     """Those of an `ExplanationResponse`. Lists of numbers are arrays."""
     timezone, trend, season = explanation.forecast.market.timezone, explanation.trend, explanation.season
     return {

@@ -9,12 +9,11 @@ from pydantic import BaseModel, Field
 
 from model.clock import show
 from model.duration import format_step
-from model.features import QUANTILES
+from model.features import MEDIAN, QUANTILES
 from model.query import Forecast
 from model.series import Floats
 
 _LEVELS = [str(level) for level in QUANTILES]
-_MEDIAN = _LEVELS.index("0.5")
 _DIGITS = 8  # significant; the network's float32 holds no more
 _stamp = lru_cache(maxsize=2**12)(show)  # successive forecasts share most of their steps
 
@@ -59,7 +58,7 @@ def to_fields(forecast: Forecast) -> dict[str, Any]:
         {
             "start": start,
             "end": end,
-            "price": row[_MEDIAN],
+            "price": row[MEDIAN],
             "mean": row[-1],
             "quantiles": dict(zip(_LEVELS, row, strict=False)),
         }

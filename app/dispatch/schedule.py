@@ -67,7 +67,7 @@ def lay_out(forecaster: Forecaster, query: Query, step: int | None, since: int |
     The horizon is counted from the end of the prices; with `since`, from `now` if they have ended by then.
     """
     prices = read_prices(query.market, query.prices, query.origin)
-    own = HALF_HOUR if prices.step == HALF_HOUR else prices.model_step
+    own = prices.answer_step
     step = step or own
     grid = max(step, own)
     last = prices.floor(prices.end, grid)

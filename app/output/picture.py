@@ -10,8 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from app.output.tables import MEDIAN
-from model.features import QUANTILES
+from model.features import MEDIAN, QUANTILES
 from model.query import Forecast
 
 

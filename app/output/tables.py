@@ -5,12 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from model.clock import isoformat
-from model.features import QUANTILES
+from model.features import MEDIAN, QUANTILES
 from model.query import Forecast
 from model.series import Floats
 from model.table import Table
-
-MEDIAN = QUANTILES.index(0.5)
 
 
 def table_csv(table: Table) -> bytes:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from secrets import token_hex
 
 import numpy as np
-import orjson
 from fastapi import Response
 
 from app.api.routes.explain import explained
@@ -41,5 +40,4 @@ async def explanation(service: Service, query: Query, day: int, *, live: bool = 
     main = layout.queries[-1]
     if np.isnan(layout.prices).all():  # where live prices have stalled, the page begins later than they end
         main = replace(main, origin=layout.start, horizon=len(layout.prices) * QUARTER // layout.step)
-    fields = await explained(service, lambda: main, day)
-    return Response(orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY), media_type="application/json")
+    return await explained(service, lambda: main, day)

@@ -13,12 +13,12 @@ from benchmarks.comparison.contest import Entrant, untrained
 from benchmarks.comparison.inputs import HORIZON
 from model import features
 from model.bundle import bundled, open_bundle
+from model.features import MEDIAN
 from model.features.calendar import Calendar, calendar
 from model.forecaster import Forecaster
 from model.markets import Market
 from model.series import WEATHER, Floats, Ints
 from model.table import Table
-from training.metrics import MEDIAN
 from training.train import Options, train
 from training.windows import window_at
 

@@ -19,6 +19,7 @@ from model.series import HOUR, Floats
 from model.table import Window
 
 QUANTILES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
+MEDIAN = QUANTILES.index(0.5)
 HISTORY_HOURS = 2016
 
 

@@ -6,13 +6,13 @@ import torch
 
 from model import networks
 from model.bundle import bundled
+from model.features import MEDIAN
 from model.forecaster import Forecaster
 from model.series import HOUR
 from model.simulator import simulate
 from training.export import export
 from training.fit import collate
 from training.habits import fit_habits
-from training.loss import MEDIAN
 from training.train import update
 from training.windows import example, midnights, plain, window_at
 

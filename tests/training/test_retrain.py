@@ -12,6 +12,7 @@ from app.output.tables import table_csv
 from model import bundle as bundles
 from model.bundle import Source, open_bundle
 from model.errors import InputError
+from model.features import MEDIAN
 from model.forecaster import Forecaster
 from model.series import DAY, HOUR, QUARTER
 from model.simulator import simulate
@@ -20,7 +21,7 @@ from tests.sources import Sources, midnight, price
 from training import retrain
 from training.archive import extend
 from training.durable import write_folder
-from training.metrics import MEDIAN, outcomes
+from training.metrics import outcomes
 from training.retrain import GATE_DAYS, Drift, Score, challenge, unseen_days
 from training.windows import before, midnights
 

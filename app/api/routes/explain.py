@@ -1,14 +1,13 @@
 """POST /explain."""
 
 from collections.abc import Callable
-from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from app.api.drawing import draw_apart
 from app.api.errors import documented
 from app.api.example import example
-from app.api.explanation import ExplanationResponse, explanation_fields, explanation_json
+from app.api.explanation import ExplanationResponse, explanation_json
 from app.api.limits import MAX_BODY
 from app.api.monitoring.exchange import current
 from app.api.openapi import json_body, query_parameters
@@ -37,8 +36,7 @@ async def explain(request: Request) -> Response:
     options = ExplainOptions.read(request.query_params.multi_items())
     async with service.body(request, MAX_BODY) as body:
         if options.format == "json":
-            result = await _recorded(service, lambda: parse_request(body), options.day)
-            return Response(explanation_json(result), media_type="application/json")
+            return await explained(service, lambda: parse_request(body), options.day)
         with service.pictures.slot():
             result = await _recorded(service, lambda: parse_request(body), options.day)
             async with service.painter:
@@ -46,9 +44,8 @@ async def explain(request: Request) -> Response:
     return Response(picture, headers=warnings_header(result.forecast), media_type="image/png")
 
 
-async def explained(service: Service, read: Callable[[], Query], day: int) -> dict[str, Any]:
-    """The answer's fields, for `orjson.dumps` with `OPT_SERIALIZE_NUMPY`."""
-    return explanation_fields(await _recorded(service, read, day))
+async def explained(service: Service, read: Callable[[], Query], day: int) -> Response:
+    return Response(explanation_json(await _recorded(service, read, day)), media_type="application/json")
 
 
 async def _recorded(service: Service, read: Callable[[], Query], day: int) -> Explanation:

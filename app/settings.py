@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import DirectoryPath, Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from model.errors import InputError
+from spotcast.model.errors import InputError
 
 PREFIX = "SPOTCAST_"
 METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # the variable that prometheus-client reads when it is imported

@@ -1,3 +1,3 @@
 """Peers and baselines that spotcast is measured against. Not part of the installed package."""
 
-import model  # noqa: F401  # turns off telemetry before a benchmark imports ONNX Runtime
+import spotcast.model  # noqa: F401  # turns off telemetry before a benchmark imports ONNX Runtime

@@ -12,14 +12,14 @@ import typer
 from benchmarks import chronos
 from benchmarks.data import GRID, WEATHER, data_folder, germany_2025, quarter_hour_sample
 from benchmarks.reference import read_forecasts
-from model.bundle import bundled
-from model.clock import midnights
-from model.features import MEDIAN
-from model.forecaster import Forecaster
-from model.series import DAY, Floats, Ints
-from model.table import Table
-from training.dataset import BENCHMARK, benchmark
-from training.metrics import diebold_mariano, errors, outcomes, score, weekly_naive
+from spotcast.model.bundle import bundled
+from spotcast.model.data.series import DAY, Floats, Ints
+from spotcast.model.data.table import Table
+from spotcast.model.data.time import midnights
+from spotcast.model.features import MEDIAN
+from spotcast.model.forecaster import Forecaster
+from spotcast.training.evaluation.metrics import diebold_mariano, errors, outcomes, score, weekly_naive
+from spotcast.training.pretrain.dataset import BENCHMARK, benchmark
 
 Rows = Iterator[list[object]]
 

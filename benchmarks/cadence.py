@@ -16,18 +16,18 @@ import torch
 import typer
 
 from benchmarks.data import data_folder
-from model.bundle import Bundle, bundled
-from model.clock import midnights
-from model.features import MEDIAN
-from model.forecaster import Forecaster
-from model.markets import PRESETS
-from model.series import DAY, Floats, Ints
-from model.table import Table
-from training.dataset import read_table
-from training.durable import write_folder
-from training.metrics import diebold_mariano, errors, outcomes, weekly_naive
-from training.retrain import challenge
-from training.windows import Example, before, plain
+from spotcast.model.bundle import Bundle, bundled
+from spotcast.model.data.markets import PRESETS
+from spotcast.model.data.series import DAY, Floats, Ints
+from spotcast.model.data.table import Table
+from spotcast.model.data.time import midnights
+from spotcast.model.features import MEDIAN
+from spotcast.model.forecaster import Forecaster
+from spotcast.training.evaluation.metrics import diebold_mariano, errors, outcomes, weekly_naive
+from spotcast.training.fitting.examples import Example, before, plain
+from spotcast.training.pretrain.dataset import read_table
+from spotcast.training.retrain import challenge
+from spotcast.training.store.durable import write_folder
 
 CADENCES = {"never": 366, "monthly": 30, "weekly": 7}  # days between retrains
 

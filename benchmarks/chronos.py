@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.reference import CACHE, read_forecasts, write_forecasts
-from model.features import QUANTILES
-from model.series import DAY, Floats, Ints
-from model.table import Table, Window
+from spotcast.model.data.series import DAY, Floats, Ints
+from spotcast.model.data.table import Table, Window
+from spotcast.model.features import QUANTILES
 
 MODEL = "amazon/chronos-2"
 CONTEXT = 2048  # steps

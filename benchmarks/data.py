@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from model.clock import midnights
-from model.errors import InputError
-from model.markets import PRESETS
-from model.series import Ints
-from model.table import Table
-from training.dataset import read_table
+from spotcast.model.data.markets import PRESETS
+from spotcast.model.data.series import Ints
+from spotcast.model.data.table import Table
+from spotcast.model.data.time import midnights
+from spotcast.model.errors import InputError
+from spotcast.training.pretrain.dataset import read_table
 
 QUARTER_HOUR_ZONES = ("AT", "BE", "CZ", "DE-LU", "DK1", "FR", "NL", "PL")
 GRID = ("load", "wind", "solar")

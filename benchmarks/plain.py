@@ -20,8 +20,8 @@ import uvicorn
 from fastapi import FastAPI
 from pydantic import AwareDatetime, BaseModel, Field
 
-from model.series import Floats
-from model.table import Window
+from spotcast.model.data.series import Floats
+from spotcast.model.data.table import Window
 
 HISTORY = 672
 HORIZON = 24

@@ -6,15 +6,15 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks.data import seconds
-from model.features import MEDIAN, QUANTILES
-from model.series import Floats, Ints
+from spotcast.model.data.series import Floats, Ints
+from spotcast.model.features import MEDIAN, QUANTILES
 
 CACHE = Path(__file__).parents[1] / "runs" / "reference"
 _COLUMNS = [f"q{round(level * 100):02}" for level in QUANTILES]
 
 
 def read_forecasts(path: Path) -> tuple[Ints, Floats]:
-    """The origins, and (origins, horizon, 8) for `training.metrics.score`. The median stands for the mean."""
+    """The origins, and (origins, horizon, 8) to be scored. The median stands for the mean."""
     rows = pq.read_table(path).sort_by([("origin", "ascending"), ("time", "ascending")])
     origins = np.unique(seconds(rows["origin"].to_numpy()))
     columns = [rows[name].to_numpy() for name in (*_COLUMNS, _COLUMNS[MEDIAN])]

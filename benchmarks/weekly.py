@@ -6,14 +6,14 @@ Each week's forecasts come from a bundle that was exported from the data before 
 import numpy as np
 
 from benchmarks.reference import CACHE
-from model import networks
-from model.bundle import bundled
-from model.forecaster import Forecaster
-from model.series import Floats, Ints
-from model.table import Table
-from training.export import export
-from training.train import Options, train, update
-from training.windows import before, midnights, plain
+from spotcast.model import networks
+from spotcast.model.bundle import bundled
+from spotcast.model.data.series import Floats, Ints
+from spotcast.model.data.table import Table
+from spotcast.model.forecaster import Forecaster
+from spotcast.training.fitting.examples import before, midnights, plain
+from spotcast.training.store.export import export
+from spotcast.training.train import Options, train, update
 
 
 def forecasts(name: str, table: Table, days: Ints) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from model.errors import BundleError
+from spotcast.model.errors import BundleError
 
 FORMAT = 1
 MANIFEST = "manifest.json"

@@ -8,14 +8,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from model.bundle import Bundle, Graph
-from model.errors import InputError, Notice
-from model.explanation import COLLAPSE, Explanation, Layer, median
-from model.features import Features
-from model.forecaster import Forecaster, Job
-from model.query import Forecast, Query
-from model.runtime import CPU, PlainSession, opened
-from model.series import DAY, HOUR, Floats, Ints
+from spotcast.model.bundle import Bundle, Graph
+from spotcast.model.data.series import DAY, HOUR, Floats, Ints
+from spotcast.model.errors import InputError, Notice
+from spotcast.model.explanation import COLLAPSE, Explanation, Layer, median
+from spotcast.model.features import Features
+from spotcast.model.forecaster import Forecaster, Job
+from spotcast.model.query import Forecast, Query
+from spotcast.model.runtime import CPU, PlainSession, opened
 
 _UNAVAILABLE = Notice(
     "attention_unavailable",

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from model.features import MEDIAN
-from model.query import Forecast
-from model.series import Floats, Ints
+from spotcast.model.data.series import Floats, Ints
+from spotcast.model.features import MEDIAN
+from spotcast.model.query import Forecast
 
 COLLAPSE = 0.9  # of a head's weight, on two keys
 

@@ -9,20 +9,20 @@ from math import isfinite
 
 import numpy as np
 
-from model.align import Prices, read_covariates, read_prices, tabulate
-from model.bundle import Bundle
-from model.clock import add_days, check_range, end_of_day, show
-from model.duration import format_step, parse_duration
-from model.errors import InputError, Notice, quote
-from model.features import QUANTILES, Features, encode
-from model.limits import SHORT_GAP
-from model.markets import Market
-from model.plan import Plan, account, check_reach, plan
-from model.query import Forecast, Query, Usage
-from model.runtime import Device, Runtime
-from model.segments import Segments
-from model.series import DAY, HOUR, Floats, Ints, canonical, extent
-from model.table import Table
+from spotcast.model.bundle import Bundle
+from spotcast.model.data.align import Prices, read_covariates, read_prices, tabulate
+from spotcast.model.data.duration import format_step, parse_duration
+from spotcast.model.data.markets import Market
+from spotcast.model.data.segments import Segments
+from spotcast.model.data.series import DAY, HOUR, Floats, Ints, canonical, extent
+from spotcast.model.data.table import Table
+from spotcast.model.data.time import add_days, check_range, end_of_day, show
+from spotcast.model.data.window import Plan, account, check_reach, plan
+from spotcast.model.errors import InputError, Notice, quote
+from spotcast.model.features import QUANTILES, Features, encode
+from spotcast.model.limits import SHORT_GAP
+from spotcast.model.query import Forecast, Query, Usage
+from spotcast.model.runtime import Device, Runtime
 
 __all__ = ["Forecast", "Forecaster", "Job", "Query"]
 

@@ -1,6 +1,6 @@
 """What a forecast needs and what it accepts. docs/api.md states these."""
 
-from model.series import DAY, HOUR
+from spotcast.model.data.series import DAY, HOUR
 
 MIN_HISTORY = 2 * DAY  # of real prices ...
 RECENT = 7 * DAY  # ... within this time before the forecast starts

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.errors import Notice
-from model.markets import Market
-from model.series import Floats, Ints, Series
+from spotcast.model.data.markets import Market
+from spotcast.model.data.series import Floats, Ints, Series
+from spotcast.model.errors import Notice
 
 
 @dataclass(frozen=True)

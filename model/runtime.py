@@ -16,9 +16,9 @@ from typing import Literal, NamedTuple, TypeVar
 import numpy as np
 import onnxruntime as ort
 
-from model.bundle import WEIGHTS, Bundle, Graph
-from model.errors import BundleError, DeviceError
-from model.series import Floats
+from spotcast.model.bundle import WEIGHTS, Bundle, Graph
+from spotcast.model.data.series import Floats
+from spotcast.model.errors import BundleError, DeviceError
 
 Device = Literal["auto", "cuda", "cpu"]
 Inputs = Mapping[str, Floats]  # one window's, without the batch axis

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from safetensors.numpy import load
 
-from model.bundle import MANIFEST, WEIGHTS, Bundle, digest, open_bundle
+from spotcast.model.bundle import MANIFEST, WEIGHTS, Bundle, digest, open_bundle
 
 TINY = Path(__file__).parent / "model" / "bundle-format-1"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-import model  # noqa: F401  # turns off telemetry before a test imports ONNX Runtime
+import spotcast.model  # noqa: F401  # turns off telemetry before a test imports ONNX Runtime
 from tests.sources import Sources
 
 
@@ -42,7 +42,13 @@ def start_server(tmp_path_factory, loopback_sources):
             probe.bind(("127.0.0.1", 0))
             port = probe.getsockname()[1]
         log = tmp_path_factory.mktemp("server") / "log"
-        command = [sys.executable, "-c", "from app.cli import main; main()", "serve", *map(str, options)]
+        command = [
+            sys.executable,
+            "-c",
+            "from spotcast.app.cli.main import main; main()",
+            "serve",
+            *map(str, options),
+        ]
         env = {name: value for name, value in os.environ.items() if not name.startswith("SPOTCAST_")}
         env |= {"SPOTCAST_PORT": str(port), **loopback_sources.variables, **variables}
         with (

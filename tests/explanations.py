@@ -3,9 +3,9 @@
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from model.bundle import MANIFEST, Bundle, Graph, bundled, digest
-from model.features.tokens import HORIZON_WIDTH
-from model.series import HOUR
+from spotcast.model.bundle import MANIFEST, Bundle, Graph, bundled, digest
+from spotcast.model.data.series import HOUR
+from spotcast.model.features.tokens import HORIZON_WIDTH
 
 QUERIES = [(0, 1), (23, 1)]
 KEYS = [(0, 0), (-48, 24), (-1, 1), (5, 1)]

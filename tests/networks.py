@@ -2,9 +2,9 @@
 
 import torch
 
-from model import networks
-from model.features.quarters import WIDTH
-from model.features.tokens import HISTORY_WIDTH, HORIZON_WIDTH
+from spotcast.model import networks
+from spotcast.model.features.quarters import WIDTH
+from spotcast.model.features.tokens import HISTORY_WIDTH, HORIZON_WIDTH
 
 
 def shaken(architecture=networks.DEFAULT, **settings):

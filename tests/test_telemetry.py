@@ -18,7 +18,9 @@ importlib.import_module(sys.argv[1])
 """
 
 
-@pytest.mark.parametrize("module", ["app.api.main", "training.backtest", "benchmarks.plain"])
+@pytest.mark.parametrize(
+    "module", ["spotcast.app.api.main", "spotcast.training.backtest", "benchmarks.plain"]
+)
 def test_onnx_runtimes_telemetry_is_off_before_it_loads(module):
     env = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
     assert subprocess.check_output([sys.executable, "-c", AT_IMPORT, module], env=env, text=True) == "1\n"

@@ -8,17 +8,17 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from model.align import Prices, align, read_prices
-from model.bundle import Source
-from model.clock import end_of_day, midnights
-from model.duration import horizon_steps
-from model.errors import InputError, Notice
-from model.forecaster import Forecaster
-from model.limits import FIRST_YEAR, LAST_YEAR, MIN_HISTORY
-from model.markets import Market
-from model.series import DAY, WEATHER, Floats, Ints, Series
-from model.table import Table
-from training.metrics import Scores, outcomes, score
+from spotcast.model.bundle import Source
+from spotcast.model.data.align import Prices, align, read_prices
+from spotcast.model.data.duration import horizon_steps
+from spotcast.model.data.markets import Market
+from spotcast.model.data.series import DAY, WEATHER, Floats, Ints, Series
+from spotcast.model.data.table import Table
+from spotcast.model.data.time import end_of_day, midnights
+from spotcast.model.errors import InputError, Notice
+from spotcast.model.forecaster import Forecaster
+from spotcast.model.limits import FIRST_YEAR, LAST_YEAR, MIN_HISTORY
+from spotcast.training.evaluation.metrics import Scores, outcomes, score
 
 Dates = NDArray[np.datetime64]
 

@@ -11,18 +11,18 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from model import networks
-from model.bundle import Bundle, Manifest, Source
-from model.clock import show
-from model.errors import InputError
-from model.forecaster import Forecaster
-from model.series import DAY, HOUR, Floats, Ints
-from model.table import Table
-from training.export import export
-from training.habits import MOST_DAYS
-from training.metrics import errors, outcomes, weekly_naive
-from training.train import MIN_DAYS, source_of, update
-from training.windows import Example, before, midnights, plain
+from spotcast.model import networks
+from spotcast.model.bundle import Bundle, Manifest, Source
+from spotcast.model.data.series import DAY, HOUR, Floats, Ints
+from spotcast.model.data.table import Table
+from spotcast.model.data.time import show
+from spotcast.model.errors import InputError
+from spotcast.model.forecaster import Forecaster
+from spotcast.training.evaluation.metrics import errors, outcomes, weekly_naive
+from spotcast.training.fitting.examples import Example, before, midnights, plain
+from spotcast.training.fitting.market_correction import MOST_DAYS
+from spotcast.training.store.export import export
+from spotcast.training.train import MIN_DAYS, source_of, update
 
 GATE_DAYS = 14
 FEWEST_GATE_DAYS = 7  # every weekday once

@@ -13,19 +13,28 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from model import networks
-from model.bundle import Bundle, Source
-from model.errors import InputError
-from model.forecaster import Forecaster
-from model.networks import Network
-from model.series import DAY, HOUR, Floats, Ints
-from model.table import Table
-from training.export import check_target, export, graph_sizes
-from training.fit import Plan, evaluate, fit
-from training.habits import MOST_DAYS, fit_habits
-from training.loss import Loss
-from training.metrics import errors, outcomes, weekly_naive
-from training.windows import LEAD_DAYS, Draw, Example, Variety, before, draw, midnights, plain
+from spotcast.model import networks
+from spotcast.model.bundle import Bundle, Source
+from spotcast.model.data.series import DAY, HOUR, Floats, Ints
+from spotcast.model.data.table import Table
+from spotcast.model.errors import InputError
+from spotcast.model.forecaster import Forecaster
+from spotcast.model.networks import Network
+from spotcast.training.evaluation.metrics import errors, outcomes, weekly_naive
+from spotcast.training.fitting.examples import (
+    LEAD_DAYS,
+    Draw,
+    Example,
+    Variety,
+    before,
+    draw,
+    midnights,
+    plain,
+)
+from spotcast.training.fitting.fit import Plan, evaluate, fit
+from spotcast.training.fitting.loss import Loss
+from spotcast.training.fitting.market_correction import MOST_DAYS, fit_habits
+from spotcast.training.store.export import check_target, export, graph_sizes
 
 MIN_DAYS = 28
 HELD_OUT = 0.15  # of the days, for validation; in an experiment, as many again for the test

@@ -10,18 +10,18 @@ import numpy as np
 import orjson
 from fastapi import Response
 
-from app.api.monitoring.exchange import current
-from app.api.options import Output
-from app.api.response import rounded, to_fields, warnings_header
-from app.api.service import Service
-from app.dispatch import units
-from app.dispatch.schedule import lay_out
-from app.dispatch.tariff import Tariff, to_tariff
-from app.output.tables import forecast_csv
-from model.clock import midnights
-from model.errors import Notice
-from model.query import Forecast, Query
-from model.series import DAY
+from spotcast.app.api.monitoring.exchange import current
+from spotcast.app.api.schemas.options import Output
+from spotcast.app.api.schemas.response import rounded, to_fields, warnings_header
+from spotcast.app.api.service import Service
+from spotcast.app.dispatch import units
+from spotcast.app.dispatch.schedule import lay_out
+from spotcast.app.dispatch.tariff import Tariff, to_tariff
+from spotcast.app.output.tables import forecast_csv
+from spotcast.model.data.series import DAY
+from spotcast.model.data.time import midnights
+from spotcast.model.errors import Notice
+from spotcast.model.query import Forecast, Query
 
 
 async def answer(

@@ -3,8 +3,8 @@
 import pickle
 import sys
 
-from app.api.apart import run_apart
-from model.explanation import Explanation
+from spotcast.app.api.apart import run_apart
+from spotcast.model.explanation import Explanation
 
 _TIMEOUT = 60  # seconds
 
@@ -14,7 +14,7 @@ async def draw_apart(explanation: Explanation) -> bytes:
 
 
 def _main() -> None:
-    from app.output.explanation_picture import explanation_picture
+    from spotcast.app.output.explanation_picture import explanation_picture
 
     sys.stdout.buffer.write(explanation_picture(pickle.load(sys.stdin.buffer), "png"))
 

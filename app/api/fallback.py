@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from model.duration import format_step
-from model.errors import Notice
-from model.forecaster import Forecaster, Job
-from model.query import Query
+from spotcast.model.data.duration import format_step
+from spotcast.model.errors import Notice
+from spotcast.model.forecaster import Forecaster, Job
+from spotcast.model.query import Query
 
 
 def prepare(forecaster: Forecaster, query: Query, refused: frozenset[str]) -> Job:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from app.api.errors import REFUSED, Refusal
-from app.api.fallback import prepare
-from app.api.request import parse_request
-from app.api.response import to_json
-from model.forecaster import Forecaster, Job
+from spotcast.app.api.errors import REFUSED, Refusal
+from spotcast.app.api.fallback import prepare
+from spotcast.app.api.schemas.request import parse_request
+from spotcast.app.api.schemas.response import to_json
+from spotcast.model.forecaster import Forecaster, Job
 
 
 class Group:

@@ -1,4 +1,4 @@
-"""What the service accepts. docs/api.md states these; those of the data itself are in `model.limits`."""
+"""What the service accepts. docs/api.md states these; those of the data itself are in model/limits.py."""
 
 MEGABYTE = 2**20
 

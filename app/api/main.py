@@ -12,21 +12,21 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from app.api import errors
-from app.api.access import document_key
-from app.api.example import example
-from app.api.gate import Gate
-from app.api.monitoring.recorder import Recorder
-from app.api.openapi import body_schemas
-from app.api.request import parse_request
-from app.api.response import to_json
-from app.api.routes import batch, explain, forecast, live, status, upload
-from app.api.service import Service
-from app.settings import Settings, cores
-from app.web import routes as web
-from model.bundle import bundled
-from model.forecaster import Forecaster
-from model.runtime import CPU
+from spotcast.app.api import errors
+from spotcast.app.api.access import document_key
+from spotcast.app.api.middleware import Gate
+from spotcast.app.api.monitoring.recorder import Recorder
+from spotcast.app.api.openapi import body_schemas
+from spotcast.app.api.routes import batch, explain, forecast, live, status, upload
+from spotcast.app.api.schemas.example import example
+from spotcast.app.api.schemas.request import parse_request
+from spotcast.app.api.schemas.response import to_json
+from spotcast.app.api.service import Service
+from spotcast.app.settings import Settings, cores
+from spotcast.app.web import routes as web
+from spotcast.model.bundle import bundled
+from spotcast.model.forecaster import Forecaster
+from spotcast.model.runtime import CPU
 
 _ROUTERS = (
     forecast.router,

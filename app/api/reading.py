@@ -6,10 +6,10 @@ import re
 import sys
 from typing import NamedTuple
 
-from app.api.apart import run_apart
-from model.errors import InputError
-from model.markets import Market
-from model.series import Series
+from spotcast.app.api.apart import run_apart
+from spotcast.model.data.markets import Market
+from spotcast.model.data.series import Series
+from spotcast.model.errors import InputError
 
 READ_TIMEOUT = 60  # seconds
 _OPTION = re.compile(r"--(market|timezone|country|covariates|price-column|date-order|stamps)\b")
@@ -18,7 +18,7 @@ log = logging.getLogger("spotcast")
 
 
 class Upload(NamedTuple):
-    """An `app.files.Reading`, whose package the worker does not import."""
+    """An `spotcast.app.files.Reading`, whose package the worker does not import."""
 
     market: Market
     prices: list[Series]
@@ -48,7 +48,7 @@ def _as_parameters(text: str) -> str:
 
 
 def _main() -> None:
-    from app.files import read_contents
+    from spotcast.app.files import read_contents
 
     files, options = pickle.load(sys.stdin.buffer)
     try:

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from fastapi import Request
 
-from app.api.errors import Refusal
-from app.api.fallback import prepare
-from app.api.limits import (
+from spotcast.app.api.errors import Refusal
+from spotcast.app.api.fallback import prepare
+from spotcast.app.api.limits import (
     BODY_TIMEOUT,
     MAX_BATCHES,
     MAX_BUFFERED,
@@ -25,17 +25,17 @@ from app.api.limits import (
     MAX_WAITING,
     MEGABYTE,
 )
-from app.api.models import ModelFolder
-from app.api.spare import SpareCore
-from app.settings import Settings
-from model.bundle import Bundle
-from model.explain import assemble, check_day
-from model.explanation import Explanation
-from model.forecaster import Forecaster, Job, Pending
-from model.query import Forecast, Query
+from spotcast.app.api.reload import ModelFolder
+from spotcast.app.api.spare import SpareCore
+from spotcast.app.settings import Settings
+from spotcast.model.bundle import Bundle
+from spotcast.model.explain import assemble, check_day
+from spotcast.model.explanation import Explanation
+from spotcast.model.forecaster import Forecaster, Job, Pending
+from spotcast.model.query import Forecast, Query
 
 if TYPE_CHECKING:
-    from app.live.markets import LiveMarkets
+    from spotcast.app.live.markets import LiveMarkets
 
 _LOOP_PASSES = 8  # a new caller needs several to be accepted, read and queued
 
@@ -102,7 +102,7 @@ class Service:
     def live(self) -> "LiveMarkets":
         """Imported and opened by the first request for a live market."""
         if not self._live:
-            from app.live.markets import LiveMarkets
+            from spotcast.app.live.markets import LiveMarkets
 
             self._live.append(LiveMarkets(self._settings))
         return self._live[0]

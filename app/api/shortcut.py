@@ -3,8 +3,8 @@
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from app.api.errors import REFUSED, respond
-from app.api.routes.forecast import forecast
+from spotcast.app.api.errors import REFUSED, respond
+from spotcast.app.api.routes.forecast import forecast
 
 
 async def shortcut(scope: Scope, receive: Receive, send: Send) -> None:

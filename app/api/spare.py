@@ -12,9 +12,9 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from app.api.group import Group
-from model.bundle import Bundle
-from model.forecaster import Forecaster
+from spotcast.app.api.group import Group
+from spotcast.model.bundle import Bundle
+from spotcast.model.forecaster import Forecaster
 
 _HEADER = 8  # bytes before each message, which give its length
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import orjson
 
-from app.dispatch.schedule import HALF_HOUR
-from app.dispatch.tariff import Tariff
-from model.clock import end_of_day, isoformat
-from model.errors import InputError
-from model.series import HOUR, Floats
+from spotcast.app.dispatch.schedule import HALF_HOUR
+from spotcast.app.dispatch.tariff import Tariff
+from spotcast.model.data.series import HOUR, Floats
+from spotcast.model.data.time import end_of_day, isoformat
+from spotcast.model.errors import InputError
 
 MAX_ATTRIBUTES = 16_384  # bytes that Home Assistant's recorder keeps of one sensor
 _OTHER_ATTRIBUTES = 384  # left for those that it adds: name, unit, icon

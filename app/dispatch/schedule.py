@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from model.align import Prices, read_prices, tabulate
-from model.bundle import Manifest
-from model.clock import add_days, show
-from model.duration import format_step, parse_duration
-from model.errors import InputError, Notice
-from model.forecaster import Forecaster
-from model.query import Forecast, Query
-from model.series import HOUR, QUARTER, Floats, Series
+from spotcast.model.bundle import Manifest
+from spotcast.model.data.align import Prices, read_prices, tabulate
+from spotcast.model.data.duration import format_step, parse_duration
+from spotcast.model.data.series import HOUR, QUARTER, Floats, Series
+from spotcast.model.data.time import add_days, show
+from spotcast.model.errors import InputError, Notice
+from spotcast.model.forecaster import Forecaster
+from spotcast.model.query import Forecast, Query
 
 HALF_HOUR = HOUR // 2
 

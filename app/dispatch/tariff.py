@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from app.dispatch.schedule import Schedule
-from app.dispatch.units import check_surcharge
-from model.features import QUANTILES
-from model.query import Forecast
-from model.series import Floats
+from spotcast.app.dispatch.schedule import Schedule
+from spotcast.app.dispatch.units import check_surcharge
+from spotcast.model.data.series import Floats
+from spotcast.model.features import QUANTILES
+from spotcast.model.query import Forecast
 
 LEVELS = [*map(str, QUANTILES), "mean"]  # the columns of a forecast
 

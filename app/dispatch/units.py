@@ -2,7 +2,7 @@
 
 import re
 
-from model.errors import InputError, quote
+from spotcast.model.errors import InputError, quote
 
 _WATT_HOURS = {"MWh": 10**6, "kWh": 10**3, "Wh": 1}
 _LARGE_CURRENCIES = ("EUR", "€", "USD", "GBP", "£", "CHF", "AUD", "CAD", "NZD")

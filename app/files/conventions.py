@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from app.files.sheet import Rows, Sheet
-from app.files.timezones import Zone, named_zone
-from app.files.words import words
-from model.series import HOUR, Stamps
+from spotcast.app.files.tables.sheet import Rows, Sheet
+from spotcast.app.files.times.timezones import Zone, named_zone
+from spotcast.app.files.words import words
+from spotcast.model.data.series import HOUR, Stamps
 
 _ABOUT_THE_CLOCK = re.compile(r"time ?zone|zeitzone|\b(times?|hours?|stamps?)\b.*\b(are|in)\b")
 _ABOUT_THE_EXPORT = re.compile(r"(?i)(?<![-+\d])\d?\d:\d\d|(export|creat|updat|download|generat|publish)ed")

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.files.reader import Reading
-from app.files.sheet import unique
-from model.align import align
-from model.series import HOUR, Series
-from model.table import Table
+from spotcast.app.files.reader import Reading
+from spotcast.app.files.tables.sheet import unique
+from spotcast.model.data.align import align
+from spotcast.model.data.series import HOUR, Series
+from spotcast.model.data.table import Table
 
 
 def to_table(reading: Reading) -> Table:

@@ -1,6 +1,6 @@
 """What the file readers accept in one call. docs/files.md states these."""
 
-from model.errors import InputError
+from spotcast.model.errors import InputError
 
 MAX_BYTES = 100_000_000  # of all files together; also of one workbook or Parquet file once unpacked
 MAX_CELLS = 10_000_000

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from app.files.candidates import Candidate
-from app.files.numbers import are_codes
-from app.files.sheet import unique
-from app.files.words import bare, listing
-from model.clock import show
-from model.duration import format_step
-from model.series import Series
-from model.steps import infer_steps
+from spotcast.app.files.columns.candidates import Candidate
+from spotcast.app.files.tables.numbers import are_codes
+from spotcast.app.files.tables.sheet import unique
+from spotcast.app.files.words import bare, listing
+from spotcast.model.data.duration import format_step
+from spotcast.model.data.series import Series
+from spotcast.model.data.steps import infer_steps
+from spotcast.model.data.time import show
 
 _LISTED = 6  # of the columns that are not used
 _MARKS = {"start": "interval starts", "end": "interval ends", "instant": "instants", None: "interval starts"}

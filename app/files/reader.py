@@ -7,21 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
-from app.files import conventions, limits, vocabulary
-from app.files.candidates import Candidate, find_candidates
-from app.files.choice import choose_covariates, choose_prices
-from app.files.formats import load_sheets
-from app.files.notes import describe, suggest_covariates
-from app.files.numbers import are_codes
-from app.files.seams import check_seams
-from app.files.settings import check_settings
-from app.files.sheet import Sheet, unique
-from app.files.timing import read_timing, settle_edge
-from app.files.words import bare, listing, tidy
-from model.align import align
-from model.errors import InputError
-from model.markets import Market
-from model.series import DAY, HOUR, INSTANTS, Series
+from spotcast.app.files import conventions, limits
+from spotcast.app.files.columns import vocabulary
+from spotcast.app.files.columns.candidates import Candidate, find_candidates
+from spotcast.app.files.columns.choice import choose_covariates, choose_prices
+from spotcast.app.files.formats import load_sheets
+from spotcast.app.files.notes import describe, suggest_covariates
+from spotcast.app.files.seams import check_seams
+from spotcast.app.files.settings import check_settings
+from spotcast.app.files.tables.numbers import are_codes
+from spotcast.app.files.tables.sheet import Sheet, unique
+from spotcast.app.files.times.timing import read_timing, settle_edge
+from spotcast.app.files.words import bare, listing, tidy
+from spotcast.model.data.align import align
+from spotcast.model.data.markets import Market
+from spotcast.model.data.series import DAY, HOUR, INSTANTS, Series
+from spotcast.model.errors import InputError
 
 _ROUNDING = 0.011  # prices are published to the cent
 _DAILY = 6 * HOUR  # weather at longer steps is totals and means

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from app.files.candidates import Candidate
-from app.files.vocabulary import units
-from model.errors import InputError
-from model.series import DAY, HOUR, Floats, Ints, Series
+from spotcast.app.files.columns.candidates import Candidate
+from spotcast.app.files.columns.vocabulary import units
+from spotcast.model.data.series import DAY, HOUR, Floats, Ints, Series
+from spotcast.model.errors import InputError
 
 _NAMES = ("price", "load", "zonal_load", "generation", "wind", "renewables")  # solar may fade to nothing
 _SPANS = (HOUR, DAY, 28 * DAY)  # on either side of a seam

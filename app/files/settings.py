@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from app.files.dates import ORDERS
-from model.errors import InputError, quote
-from model.markets import Market, find_market
-from model.series import Stamps
+from spotcast.app.files.times.dates import ORDERS
+from spotcast.model.data.markets import Market, find_market
+from spotcast.model.data.series import Stamps
+from spotcast.model.errors import InputError, quote
 
 _EDGES: dict[str, Stamps] = {"start": "start", "end": "end"}
 

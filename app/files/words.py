@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from app.files.limits import MAX_TEXT
+from spotcast.app.files.limits import MAX_TEXT
 
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{3})(?=[A-Z][a-z]{2})")
 _BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")

@@ -8,14 +8,14 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from app.live.readings import Readings, floats
-from app.live.source import Call, Source
-from app.live.store import Rate
-from app.live.zones import Zone
-from app.settings import Settings
-from model.align import read_prices
-from model.markets import Market
-from model.series import Series
+from spotcast.app.live.readings import Readings, floats
+from spotcast.app.live.source import Call, Source
+from spotcast.app.live.store import Rate
+from spotcast.app.live.zones import Zone
+from spotcast.app.settings import Settings
+from spotcast.model.data.align import read_prices
+from spotcast.model.data.markets import Market
+from spotcast.model.data.series import Series
 
 NAME = "Energy-Charts"
 UNIT = "EUR/MWh"  # for every zone, whatever a reply's `unit` says

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from app.live.readings import Readings
-from app.live.source import POLL, Call, Caller, SourceError, Throttled
-from app.live.store import CacheError, Entry, Store
+from spotcast.app.live.readings import Readings
+from spotcast.app.live.source import POLL, Call, Caller, SourceError, Throttled
+from spotcast.app.live.store import CacheError, Entry, Store
 
 _TIMEOUT = 20  # seconds for one request; a slow reply still serves the next caller
 _LEASE = 2 * _TIMEOUT + 5

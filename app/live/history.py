@@ -7,16 +7,16 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from app.live import energy_charts, open_meteo
-from app.live.readings import Readings
-from app.live.source import Call, Caller, SourceError, Throttled
-from app.live.store import Store
-from app.live.zones import Zone
-from app.settings import Settings
-from model.align import read_covariates, read_prices, tabulate
-from model.clock import midnights
-from model.series import Series
-from model.table import Table
+from spotcast.app.live import energy_charts, open_meteo
+from spotcast.app.live.readings import Readings
+from spotcast.app.live.source import Call, Caller, SourceError, Throttled
+from spotcast.app.live.store import Store
+from spotcast.app.live.zones import Zone
+from spotcast.app.settings import Settings
+from spotcast.model.data.align import read_covariates, read_prices, tabulate
+from spotcast.model.data.series import Series
+from spotcast.model.data.table import Table
+from spotcast.model.data.time import midnights
 
 _TIMEOUT = 120  # seconds; a request covers up to a year
 _TRIES = 3

@@ -9,17 +9,17 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from app.live import energy_charts, open_meteo
-from app.live.feeds import Feed, Feeds, is_due
-from app.live.readings import Readings, last_stamp
-from app.live.source import SourceError
-from app.live.store import Entry, Store
-from app.live.zones import Zone
-from app.settings import Settings
-from model.clock import end_of_day, show
-from model.errors import Notice
-from model.query import Query
-from model.series import DAY, HOUR, Series
+from spotcast.app.live import energy_charts, open_meteo
+from spotcast.app.live.feeds import Feed, Feeds, is_due
+from spotcast.app.live.readings import Readings, last_stamp
+from spotcast.app.live.source import SourceError
+from spotcast.app.live.store import Entry, Store
+from spotcast.app.live.zones import Zone
+from spotcast.app.settings import Settings
+from spotcast.model.data.series import DAY, HOUR, Series
+from spotcast.model.data.time import end_of_day, show
+from spotcast.model.errors import Notice
+from spotcast.model.query import Query
 
 _HISTORY = 85  # days: the bundled models read 84
 _WEATHER_AHEAD = 12  # UTC days: past tomorrow's prices and the longest horizon from there

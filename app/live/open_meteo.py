@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 from pydantic import HttpUrl
 
-from app.live.readings import Readings, floats
-from app.live.source import Call, Source
-from app.live.store import Rate
-from app.live.zones import Zone
-from app.settings import Settings
-from model.series import DAY, Floats
+from spotcast.app.live.readings import Readings, floats
+from spotcast.app.live.source import Call, Source
+from spotcast.app.live.store import Rate
+from spotcast.app.live.zones import Zone
+from spotcast.app.settings import Settings
+from spotcast.model.data.series import DAY, Floats
 
 NAME = "Open-Meteo"
 CREDIT = "Weather: Open-Meteo.com, CC BY 4.0"

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import orjson
 
-from model.blocks import read_block
-from model.clock import check_range
-from model.errors import InputError
-from model.series import HOUR, Floats, Ints, Series, Stamps, extent
+from spotcast.model.data.blocks import read_block
+from spotcast.model.data.series import HOUR, Floats, Ints, Series, Stamps, extent
+from spotcast.model.data.time import check_range
+from spotcast.model.errors import InputError
 
 # The other columns are means over the interval that starts at the stamp.
 _STAMPS: dict[str, Stamps] = {

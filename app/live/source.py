@@ -13,10 +13,10 @@ from http import HTTPStatus
 import httpx
 import msgspec
 
-from app.live.readings import Readings
-from app.live.store import Rate, Store
-from model.errors import InputError, SpotcastError
-from model.series import DAY
+from spotcast.app.live.readings import Readings
+from spotcast.app.live.store import Rate, Store
+from spotcast.model.data.series import DAY
+from spotcast.model.errors import InputError, SpotcastError
 
 POLL = 0.05  # seconds between looks at what another process is doing
 BACK_OFF = 60  # seconds after a failure, unless the service names a time

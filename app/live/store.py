@@ -13,8 +13,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.live.readings import Readings
-from model.errors import SpotcastError
+from spotcast.app.live.readings import Readings
+from spotcast.model.errors import SpotcastError
 
 FILE = "live-1.sqlite"  # the number changes with the schema
 _SCHEMA = """

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from model.errors import InputError, quote
-from model.markets import PRESETS, Market
+from spotcast.model.data.markets import PRESETS, Market
+from spotcast.model.errors import InputError, quote
 
 Point = tuple[float, float]  # latitude, longitude
 

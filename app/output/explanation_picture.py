@@ -5,10 +5,10 @@ from matplotlib import colors, rc_context, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from app.output.picture import rendered, time_axis
-from app.output.wording import heading, token_label
-from model.explanation import Explanation, Layer, median
-from model.series import Floats, Ints
+from spotcast.app.output.picture import rendered, time_axis
+from spotcast.app.output.wording import heading, token_label
+from spotcast.model.data.series import Floats, Ints
+from spotcast.model.explanation import Explanation, Layer, median
 
 _LINES = 10  # covariates that are drawn: the colours that can be told apart
 _NAME = 28  # characters of a covariate's name

@@ -4,10 +4,10 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from app.output.terminal import new_table, price_format, step_labels
-from app.output.wording import heading, token_label
-from model.explanation import Explanation, Layer, median
-from model.series import HOUR, Floats
+from spotcast.app.output.terminal import new_table, price_format, step_labels
+from spotcast.app.output.wording import heading, token_label
+from spotcast.model.data.series import HOUR, Floats
+from spotcast.model.explanation import Explanation, Layer, median
 
 _START, _COLUMN = 24, 10  # characters of the first column, and of each other with its padding
 

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from model.features import MEDIAN, QUANTILES
-from model.query import Forecast
+from spotcast.model.features import MEDIAN, QUANTILES
+from spotcast.model.query import Forecast
 
 
 def forecast_picture(forecast: Forecast, kind: str) -> bytes:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from model.errors import InputError
+from spotcast.model.errors import InputError
 
 
 def check_target(out: Path, inputs: Sequence[Path], suffixes: Sequence[str]) -> None:

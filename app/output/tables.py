@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from model.clock import isoformat
-from model.features import MEDIAN, QUANTILES
-from model.query import Forecast
-from model.series import Floats
-from model.table import Table
+from spotcast.model.data.series import Floats
+from spotcast.model.data.table import Table
+from spotcast.model.data.time import isoformat
+from spotcast.model.features import MEDIAN, QUANTILES
+from spotcast.model.query import Forecast
 
 
 def table_csv(table: Table) -> bytes:

@@ -7,10 +7,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from app.output.wording import heading
-from model.clock import isoformat
-from model.features import MEDIAN, QUANTILES
-from model.query import Forecast
+from spotcast.app.output.wording import heading
+from spotcast.model.data.time import isoformat
+from spotcast.model.features import MEDIAN, QUANTILES
+from spotcast.model.query import Forecast
 
 _LOW, _HIGH = QUANTILES.index(0.1), QUANTILES.index(0.9)
 

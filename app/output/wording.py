@@ -3,8 +3,8 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from model.query import Forecast
-from model.series import Ints
+from spotcast.model.data.series import Ints
+from spotcast.model.query import Forecast
 
 
 def heading(forecast: Forecast) -> str:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from model.align import Prices, read_covariates, tabulate
-from model.query import Query
-from model.series import Floats
-from model.table import Table
+from spotcast.model.data.align import Prices, read_covariates, tabulate
+from spotcast.model.data.series import Floats
+from spotcast.model.data.table import Table
+from spotcast.model.query import Query
 
 
 @dataclass(frozen=True)

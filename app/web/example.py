@@ -6,12 +6,12 @@ from functools import cache
 
 import numpy as np
 
-from model.clock import midnights
-from model.markets import PRESETS
-from model.query import Query
-from model.series import DAY, Series
-from model.simulator import simulate
-from model.table import Table
+from spotcast.model.data.markets import PRESETS
+from spotcast.model.data.series import DAY, Series
+from spotcast.model.data.simulator import simulate
+from spotcast.model.data.table import Table
+from spotcast.model.data.time import midnights
+from spotcast.model.query import Query
 
 MARKET, UNIT = PRESETS["DE-LU"], "EUR/MWh"
 _TODAY = date(2025, 4, 15)

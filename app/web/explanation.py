@@ -7,11 +7,11 @@ from secrets import token_hex
 import numpy as np
 from fastapi import Response
 
-from app.api.routes.explain import explained
-from app.api.service import Service
-from app.dispatch.schedule import lay_out
-from model.query import Query
-from model.series import QUARTER
+from spotcast.app.api.routes.explain import explained
+from spotcast.app.api.service import Service
+from spotcast.app.dispatch.schedule import lay_out
+from spotcast.model.data.series import QUARTER
+from spotcast.model.query import Query
 
 _KEPT = 16  # live queries, of about a megabyte each
 
@@ -33,7 +33,7 @@ class RecentQueries:
 
 
 async def explanation(service: Service, query: Query, day: int, *, live: bool = False) -> Response:
-    """The answer of POST /explain, for the forecast that `app.api.answer` makes of this query."""
+    """The answer of POST /explain, for the forecast that `spotcast.app.api.answer` makes of this query."""
     async with service.queued():
         now = int(time.time())
         layout = lay_out(service.forecaster, query, None, now if live else None, now)

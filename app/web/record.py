@@ -7,14 +7,14 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from app.api.response import rounded
-from app.api.service import Service
-from app.web.aligned import Aligned
-from model.bundle import Manifest
-from model.clock import isoformat, midnights
-from model.features import QUANTILES
-from model.markets import Market
-from model.series import DAY, Floats
+from spotcast.app.api.schemas.response import rounded
+from spotcast.app.api.service import Service
+from spotcast.app.web.aligned import Aligned
+from spotcast.model.bundle import Manifest
+from spotcast.model.data.markets import Market
+from spotcast.model.data.series import DAY, Floats
+from spotcast.model.data.time import isoformat, midnights
+from spotcast.model.features import QUANTILES
 
 DAYS = 7
 _SHOWN = [QUANTILES.index(level) for level in (0.1, 0.5, 0.9)]

@@ -8,18 +8,18 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
-from app.api.answer import answer
-from app.api.options import LiveOptions, Output
-from app.api.routes.live import answer_snapshot, take_snapshot
-from app.api.routes.upload import read_upload
-from app.api.service import service_of
-from app.live.zones import ZONES
-from app.output.tables import table_csv
-from app.web.example import example_query, example_table
-from app.web.explanation import RecentQueries, explanation
-from app.web.view import view
-from model.errors import InputError
-from model.markets import PRESETS
+from spotcast.app.api.answer import answer
+from spotcast.app.api.routes.live import answer_snapshot, take_snapshot
+from spotcast.app.api.routes.upload import read_upload
+from spotcast.app.api.schemas.options import LiveOptions, Output
+from spotcast.app.api.service import service_of
+from spotcast.app.live.zones import ZONES
+from spotcast.app.output.tables import table_csv
+from spotcast.app.web.example import example_query, example_table
+from spotcast.app.web.explanation import RecentQueries, explanation
+from spotcast.app.web.view import view
+from spotcast.model.data.markets import PRESETS
+from spotcast.model.errors import InputError
 
 router = APIRouter(include_in_schema=False)
 

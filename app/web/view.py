@@ -7,14 +7,14 @@ import numpy as np
 import orjson
 from fastapi import Response
 
-from app.api.response import rounded
-from app.api.service import Service
-from app.web.aligned import Aligned
-from app.web.record import DAYS, track_record
-from model.align import read_prices
-from model.clock import isoformat
-from model.query import Query
-from model.series import DAY
+from spotcast.app.api.schemas.response import rounded
+from spotcast.app.api.service import Service
+from spotcast.app.web.aligned import Aligned
+from spotcast.app.web.record import DAYS, track_record
+from spotcast.model.data.align import read_prices
+from spotcast.model.data.series import DAY
+from spotcast.model.data.time import isoformat
+from spotcast.model.query import Query
 
 _RECENT = 3 * DAY  # of prices before the forecast
 # The units that the readers and the live sources convert to.

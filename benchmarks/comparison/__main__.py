@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from app.commands.threads import use_one_blas_thread
-from model.errors import SpotcastError
+from spotcast.app.cli.threads import use_one_blas_thread
+from spotcast.model.errors import SpotcastError
 
 RESULTS = Path(__file__).parents[2] / "runs" / "comparison"
 # The module whose ENTRANTS holds each, so that only the libraries of those that run are needed.
@@ -35,7 +35,7 @@ def main(
     from benchmarks.accuracy import print_table
     from benchmarks.comparison.contest import compare
     from benchmarks.data import GRID, WEATHER, data_folder, germany_2025
-    from training.dataset import benchmark
+    from spotcast.training.pretrain.dataset import benchmark
 
     markets = {"DE-LU": germany_2025(GRID + WEATHER)}
     markets |= {name: benchmark(data_folder(), name) for name in ("DE", "PJM")}

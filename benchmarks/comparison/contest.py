@@ -13,11 +13,11 @@ import numpy as np
 from benchmarks.accuracy import Rows, mean_error
 from benchmarks.comparison.inputs import HORIZON
 from benchmarks.speed.report import ms
-from model.series import Floats, Ints
-from model.table import Table
-from training.durable import write_file
-from training.metrics import diebold_mariano, outcomes, spikes
-from training.windows import before
+from spotcast.model.data.series import Floats, Ints
+from spotcast.model.data.table import Table
+from spotcast.training.evaluation.metrics import diebold_mariano, outcomes, spikes
+from spotcast.training.fitting.examples import before
+from spotcast.training.store.durable import write_file
 
 Model = Callable[[Table, Ints], Floats]  # point forecasts from those origins, (origins, HORIZON)
 Markets = Mapping[str, tuple[Table, Ints]]  # each with the midnights of its test days

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from model.clock import is_holiday, utc_offsets
-from model.series import DAY, HOUR, Floats, Ints
-from model.table import Table, Window
+from spotcast.model.data.series import DAY, HOUR, Floats, Ints
+from spotcast.model.data.table import Table, Window
+from spotcast.model.data.time import is_holiday, utc_offsets
 
 HORIZON = 24  # hours
 HELD_OUT = 91  # the last days before the test, on which the peers stop early

@@ -15,10 +15,10 @@ from pytorch_lightning.callbacks import ModelCheckpoint
 
 from benchmarks.comparison.contest import Entrant
 from benchmarks.comparison.inputs import HELD_OUT, HORIZON, calendar, covariates, local_times, windows
-from model.features.scale import Scale
-from model.series import DAY, HOUR, Floats, Ints
-from model.table import Table, Window
-from training.fit import flushing_denormals
+from spotcast.model.data.series import DAY, HOUR, Floats, Ints
+from spotcast.model.data.table import Table, Window
+from spotcast.model.features.scale import Scale
+from spotcast.training.fitting.fit import flushing_denormals
 
 _RECURRENT = {
     "input_size": 168,

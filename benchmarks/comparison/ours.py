@@ -11,16 +11,16 @@ import numpy as np
 
 from benchmarks.comparison.contest import Entrant, untrained
 from benchmarks.comparison.inputs import HORIZON
-from model import features
-from model.bundle import bundled, open_bundle
-from model.features import MEDIAN
-from model.features.calendar import Calendar, calendar
-from model.forecaster import Forecaster
-from model.markets import Market
-from model.series import WEATHER, Floats, Ints
-from model.table import Table
-from training.train import Options, train
-from training.windows import window_at
+from spotcast.model import features
+from spotcast.model.bundle import bundled, open_bundle
+from spotcast.model.data.markets import Market
+from spotcast.model.data.series import WEATHER, Floats, Ints
+from spotcast.model.data.table import Table
+from spotcast.model.features import MEDIAN
+from spotcast.model.features.calendar import Calendar, calendar
+from spotcast.model.forecaster import Forecaster
+from spotcast.training.fitting.examples import window_at
+from spotcast.training.train import Options, train
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from statsforecast.models import ARIMA, SeasonalNaive
 
 from benchmarks.comparison.contest import untrained
 from benchmarks.comparison.inputs import HORIZON, calendar, local_times, standardised, windows
-from model.features.scale import Scale
-from model.series import DAY, Floats, Ints
-from model.table import Table, Window
+from spotcast.model.data.series import DAY, Floats, Ints
+from spotcast.model.data.table import Table, Window
+from spotcast.model.features.scale import Scale
 
 _ARIMA_DAYS = 112  # of history
 _REFIT = 7  # days

@@ -16,11 +16,11 @@ from benchmarks.comparison.inputs import (
     standardised,
     windows,
 )
-from model.features.scale import Scale
-from model.series import DAY, HOUR, Floats, Ints
-from model.table import Table, Window
-from training.metrics import outcomes
-from training.windows import midnights
+from spotcast.model.data.series import DAY, HOUR, Floats, Ints
+from spotcast.model.data.table import Table, Window
+from spotcast.model.features.scale import Scale
+from spotcast.training.evaluation.metrics import outcomes
+from spotcast.training.fitting.examples import midnights
 
 _DAYS = 28  # of history
 _MOST_TREES = 3000

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.commands.threads import use_one_blas_thread
 from benchmarks.speed.report import HEADER, Effort, disturbed, hardware
-from model.errors import SpotcastError
+from spotcast.app.cli.threads import use_one_blas_thread
+from spotcast.model.errors import SpotcastError
 
 # Each is a module with `measure(effort) -> Iterator[Figure]`.
 SECTIONS = (

@@ -10,10 +10,10 @@ from torch.profiler import ProfilerActivity, profile
 from benchmarks.speed.inputs import hourly_bundle
 from benchmarks.speed.report import MEGABYTE, Effort, Figure, ms, show
 from benchmarks.speed.timing import medians, repeated
-from model import networks
-from model.features.tokens import HISTORY_WIDTH
-from model.networks.attention import attend, window_attention
-from model.networks.price_transformer import PriceTransformer
+from spotcast.model import networks
+from spotcast.model.features.tokens import HISTORY_WIDTH
+from spotcast.model.networks.attention import attend, window_attention
+from spotcast.model.networks.price_transformer import PriceTransformer
 
 _LENGTHS = 672, 2688, 10_752  # steps
 _REACH, _SHARED = 64, 1

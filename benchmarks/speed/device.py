@@ -12,8 +12,8 @@ import numpy as np
 from benchmarks.speed.inputs import hourly_bundle, network_inputs
 from benchmarks.speed.report import Effort, Figure
 from benchmarks.speed.timing import medians, repeated
-from model.runtime import Inputs, Runtime
-from model.series import Floats
+from spotcast.model.data.series import Floats
+from spotcast.model.runtime import Inputs, Runtime
 
 _TOLERANCE = 1e-3  # in scaled prices
 

@@ -15,11 +15,11 @@ from benchmarks import plain, plain_network
 from benchmarks.speed.inputs import hourly_bundle, market
 from benchmarks.speed.report import MEGABYTE, Effort, Figure, show
 from benchmarks.speed.timing import medians, seconds
-from model import networks
-from model.table import Table
-from training import windows
-from training.fit import fit, flushing_denormals
-from training.train import FINE_TUNE, HELD_OUT, recent
+from spotcast.model import networks
+from spotcast.model.data.table import Table
+from spotcast.training.fitting import examples as windows
+from spotcast.training.fitting.fit import fit, flushing_denormals
+from spotcast.training.train import FINE_TUNE, HELD_OUT, recent
 
 _PLAIN_BATCH = 4  # larger ones are slower per window: their score matrices leave the cache
 

@@ -11,13 +11,13 @@ from unittest.mock import patch
 from fastapi import FastAPI
 from starlette.types import Message
 
-from app.api.main import create_app
-from app.files import limits, read_files
 from benchmarks.speed.inputs import HISTORY, batch_body, bodies, body, market, windows, write_csv
 from benchmarks.speed.report import MEGABYTE, Effort, Figure, ms, show
 from benchmarks.speed.timing import medians, repeated
-from model.bundle import bundled
-from model.forecaster import Forecaster
+from spotcast.app.api.main import create_app
+from spotcast.app.files import limits, read_files
+from spotcast.model.bundle import bundled
+from spotcast.model.forecaster import Forecaster
 
 _LINEAR = 11  # ten times, and a tenth for noise
 

@@ -11,15 +11,15 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from model.bundle import Bundle, bundled
-from model.clock import isoformat
-from model.duration import format_step
-from model.features import encode
-from model.markets import PRESETS
-from model.runtime import Inputs
-from model.series import DAY, HOUR
-from model.simulator import simulate
-from model.table import Table, Window
+from spotcast.model.bundle import Bundle, bundled
+from spotcast.model.data.duration import format_step
+from spotcast.model.data.markets import PRESETS
+from spotcast.model.data.series import DAY, HOUR
+from spotcast.model.data.simulator import simulate
+from spotcast.model.data.table import Table, Window
+from spotcast.model.data.time import isoformat
+from spotcast.model.features import encode
+from spotcast.model.runtime import Inputs
 
 COVARIATES = ("load", "solar", "wind")
 HISTORY = 672  # steps in the usual request

@@ -15,7 +15,7 @@ from benchmarks.speed.client import latencies, throughput
 from benchmarks.speed.inputs import HISTORY, bodies, body, windows
 from benchmarks.speed.report import Effort, Figure, ms, show
 from benchmarks.speed.timing import Side, alternate, medians
-from model.series import HOUR
+from spotcast.model.data.series import HOUR
 
 
 def measure(effort: Effort) -> Iterator[Figure]:

@@ -8,9 +8,9 @@ import torch
 from benchmarks.speed.inputs import hourly_bundle, network_inputs
 from benchmarks.speed.report import Effort, Figure, ms
 from benchmarks.speed.timing import medians, repeated
-from model import networks
-from model.runtime import Runtime
-from training.fit import collate
+from spotcast.model import networks
+from spotcast.model.runtime import Runtime
+from spotcast.training.fitting.fit import collate
 
 
 def measure(effort: Effort) -> Iterator[Figure]:

@@ -13,7 +13,7 @@ from benchmarks.speed.client import latencies
 from benchmarks.speed.inputs import body, windows
 from benchmarks.speed.report import Effort, Figure, ms
 from benchmarks.speed.timing import medians, seconds
-from model.table import Table, Window
+from spotcast.model.data.table import Table, Window
 
 _HISTORY, _HORIZON = 2048, 24
 

@@ -7,15 +7,15 @@ from statistics import median
 from time import perf_counter
 from typing import ParamSpec, TypeVar
 
-from app.api.request import ForecastRequest
-from app.api.response import to_json
 from benchmarks.speed import servers
 from benchmarks.speed.client import latencies
 from benchmarks.speed.inputs import body, windows
 from benchmarks.speed.report import Effort, Figure, ms
-from model.bundle import bundled
-from model.features import encode
-from model.forecaster import Forecaster, Pending
+from spotcast.app.api.schemas.request import ForecastRequest
+from spotcast.app.api.schemas.response import to_json
+from spotcast.model.bundle import bundled
+from spotcast.model.features import encode
+from spotcast.model.forecaster import Forecaster, Pending
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

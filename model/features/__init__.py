@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.features.calendar import calendar
-from model.features.covariates import standardise
-from model.features.curve import fit_curve
-from model.features.days import fill
-from model.features.outlook import fit_outlook
-from model.features.quarters import quarter_inputs
-from model.features.scale import Scale, tame
-from model.features.tokens import error_unit, history_inputs, horizon_inputs
-from model.series import HOUR, Floats
-from model.table import Window
+from spotcast.model.data.series import HOUR, Floats
+from spotcast.model.data.table import Window
+from spotcast.model.features.anchor import fit_outlook
+from spotcast.model.features.calendar import calendar
+from spotcast.model.features.covariates import standardise
+from spotcast.model.features.days import fill
+from spotcast.model.features.price_curve import fit_curve
+from spotcast.model.features.quarters import quarter_inputs
+from spotcast.model.features.scale import Scale, tame
+from spotcast.model.features.tokens import error_unit, history_inputs, horizon_inputs
 
 QUANTILES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 MEDIAN = QUANTILES.index(0.5)

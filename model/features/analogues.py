@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from model.features.curve import Curve, ridge
-from model.features.days import day_mean, equal_shares, flat, lag, mean, recency, std
-from model.series import Floats
+from spotcast.model.data.series import Floats
+from spotcast.model.features.days import day_mean, equal_shares, flat, lag, mean, recency, std
+from spotcast.model.features.price_curve import Curve, ridge
 
 _DAYS = 42  # searched for like hours
 

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from model.clock import is_holiday, utc_offsets
-from model.markets import Market
-from model.series import DAY, HOUR, QUARTER, Floats
+from spotcast.model.data.markets import Market
+from spotcast.model.data.series import DAY, HOUR, QUARTER, Floats
+from spotcast.model.data.time import is_holiday, utc_offsets
 
 DAY_TYPES = 5  # the first rows of `regressors`
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.features.days import flat, recency
-from model.series import Floats
+from spotcast.model.data.series import Floats
+from spotcast.model.features.days import flat, recency
 
 MIN_HOURS = 24  # of history, to learn anything about a covariate
 

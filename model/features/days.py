@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from model.series import Floats, Ints
+from spotcast.model.data.series import Floats, Ints
 
 
 def flat(days: Floats) -> Floats:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from model.features.curve import moments, ridge
-from model.features.days import bend, recency, slope
-from model.features.outlook import Outlook
-from model.series import HOUR, Floats
+from spotcast.model.data.series import HOUR, Floats
+from spotcast.model.features.anchor import Outlook
+from spotcast.model.features.days import bend, recency, slope
+from spotcast.model.features.price_curve import moments, ridge
 
 WIDTH = 31
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.series import Floats
+from spotcast.model.data.series import Floats
 
 KNEE = 2.0  # spreads from the centre at which the scale turns from linear to logarithmic
 _FAR = 3.0  # in scaled prices: about 4.5 times as far from the centre

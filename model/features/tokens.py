@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from model.features.calendar import Calendar
-from model.features.covariates import Covariates
-from model.features.curve import Curve
-from model.features.days import bend, day_mean, flat, mean, recency, shares, slope, squash, std
-from model.features.outlook import Outlook
-from model.series import Floats, Ints, extent
+from spotcast.model.data.series import Floats, Ints, extent
+from spotcast.model.features.anchor import Outlook
+from spotcast.model.features.calendar import Calendar
+from spotcast.model.features.covariates import Covariates
+from spotcast.model.features.days import bend, day_mean, flat, mean, recency, shares, slope, squash, std
+from spotcast.model.features.price_curve import Curve
 
 SLOTS = ("load", "wind", "solar", "temperature", "wind_speed", "cloud_cover", "radiation")
 HISTORY_DAYS = 28

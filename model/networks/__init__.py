@@ -6,12 +6,12 @@ from typing import Any
 
 import safetensors.torch
 
-from model.bundle import WEIGHTS, Bundle
-from model.errors import BundleError, InputError
-from model.networks.autoformer import Autoformer
-from model.networks.encoder_decoder import EncoderDecoder
-from model.networks.network import Network
-from model.networks.price_transformer import PriceTransformer
+from spotcast.model.bundle import WEIGHTS, Bundle
+from spotcast.model.errors import BundleError, InputError
+from spotcast.model.networks.autoformer import Autoformer
+from spotcast.model.networks.encoder_decoder import EncoderDecoder
+from spotcast.model.networks.network import Network
+from spotcast.model.networks.price_transformer import PriceTransformer
 
 __all__ = ["ARCHITECTURES", "DEFAULT", "Network", "build", "load"]
 

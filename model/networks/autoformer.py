@@ -10,9 +10,9 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from model.networks.layers import Embedding, Projections, each_day, feed_forward, zeros
-from model.networks.network import OUTPUTS, Network, Settings
-from model.networks.trace import Span, Trace, spans
+from spotcast.model.networks.layers import Embedding, Projections, each_day, feed_forward, zeros
+from spotcast.model.networks.network import OUTPUTS, Network, Settings
+from spotcast.model.networks.trace import Span, Trace, spans
 
 _LABEL = 48  # hours of history that the decoder starts with
 _TIE = 0.05  # scores this close count as a tie

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from model.errors import InputError
-from model.networks.layers import Embedding, Projections, each_day, feed_forward, positions, zeros
-from model.networks.network import OUTPUTS, Network, Settings
-from model.networks.trace import Span, Trace, spans
+from spotcast.model.errors import InputError
+from spotcast.model.networks.layers import Embedding, Projections, each_day, feed_forward, positions, zeros
+from spotcast.model.networks.network import OUTPUTS, Network, Settings
+from spotcast.model.networks.trace import Span, Trace, spans
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,13 @@ import math
 import torch
 from torch import Tensor, nn
 
-from model.features.tokens import CLOCK_COLUMN, HISTORY_WIDTH, HORIZON_WIDTH, OFF_COLUMN, SHIFT_COLUMN
+from spotcast.model.features.tokens import (
+    CLOCK_COLUMN,
+    HISTORY_WIDTH,
+    HORIZON_WIDTH,
+    OFF_COLUMN,
+    SHIFT_COLUMN,
+)
 
 
 class Embedding(nn.Module):

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from model.features import QUANTILES, quarters
-from model.features.tokens import HORIZON_WIDTH
-from model.networks.habits import Habits
-from model.networks.layers import zeros
-from model.networks.trace import Trace
+from spotcast.model.features import QUANTILES, quarters
+from spotcast.model.features.tokens import HORIZON_WIDTH
+from spotcast.model.networks.layers import zeros
+from spotcast.model.networks.market_correction import Habits
+from spotcast.model.networks.trace import Trace
 
 OUTPUTS = len(QUANTILES) + 1  # and the mean
 

@@ -13,12 +13,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from model.errors import InputError
-from model.features.tokens import HISTORY_WIDTH, HORIZON_WIDTH
-from model.networks.attention import attend, window_attention
-from model.networks.layers import each_day, feed_forward, positions, split_heads, zeros
-from model.networks.network import OUTPUTS, Network, Settings
-from model.networks.trace import GLOBAL, Span, Trace, spans
+from spotcast.model.errors import InputError
+from spotcast.model.features.tokens import HISTORY_WIDTH, HORIZON_WIDTH
+from spotcast.model.networks.attention import attend, window_attention
+from spotcast.model.networks.layers import each_day, feed_forward, positions, split_heads, zeros
+from spotcast.model.networks.network import OUTPUTS, Network, Settings
+from spotcast.model.networks.trace import GLOBAL, Span, Trace, spans
 
 _NEARNESS_GAIN = 5  # lets these few parameters learn faster than the weights
 

@@ -1,4 +1,4 @@
-"""What a network looked at, as the named outputs of its explanation graph. `model.explain` reads them."""
+"""What a network looked at, as the named outputs of its explanation graph. model/explain.py reads them."""
 
 from collections.abc import Callable, Sequence
 

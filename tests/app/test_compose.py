@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from app.settings import PREFIX, Settings
+from spotcast.app.settings import PREFIX, Settings
 
 ROOT = Path(__file__).parents[2]
 FIXED = {"host", "port", "device", "models", "cache"}  # by the image or the file

@@ -9,13 +9,13 @@ import pytest
 from benchmarks.comparison import ours
 from benchmarks.comparison.__main__ import MODULES
 from benchmarks.comparison.contest import Entrant, compare, cpu_seconds, result, untrained
-from model.features import encode
-from model.features.tokens import CLOCK_COLUMN
-from model.markets import Market
-from model.series import DAY, HOUR, WEATHER
-from model.simulator import simulate
-from training.metrics import outcomes, weekly_naive
-from training.windows import midnights, window_at
+from spotcast.model.data.markets import Market
+from spotcast.model.data.series import DAY, HOUR, WEATHER
+from spotcast.model.data.simulator import simulate
+from spotcast.model.features import encode
+from spotcast.model.features.tokens import CLOCK_COLUMN
+from spotcast.training.evaluation.metrics import outcomes, weekly_naive
+from spotcast.training.fitting.examples import midnights, window_at
 
 LIBRARIES = {
     "ours": [],

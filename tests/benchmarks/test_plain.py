@@ -6,9 +6,9 @@ import torch
 from fastapi.testclient import TestClient
 
 from benchmarks import plain, plain_network
-from model.markets import PRESETS
-from model.series import DAY
-from model.simulator import simulate
+from spotcast.model.data.markets import PRESETS
+from spotcast.model.data.series import DAY
+from spotcast.model.data.simulator import simulate
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ import pytest
 from benchmarks import chronos
 from benchmarks.data import data_folder, quarter_hour_sample
 from benchmarks.reference import read_forecasts
-from model.markets import PRESETS
-from model.series import DAY
-from model.simulator import simulate
-from training.dataset import read_table
-from training.metrics import score
+from spotcast.model.data.markets import PRESETS
+from spotcast.model.data.series import DAY
+from spotcast.model.data.simulator import simulate
+from spotcast.training.evaluation.metrics import score
+from spotcast.training.pretrain.dataset import read_table
 
 needs_data = pytest.mark.skipif(not os.environ.get("SPOTCAST_DATA"), reason="SPOTCAST_DATA is not set")
 

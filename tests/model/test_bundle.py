@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from model import networks
-from model.bundle import MANIFEST, WEIGHTS, open_bundle
-from model.errors import BundleError
-from model.forecaster import Forecaster
-from model.markets import PRESETS
-from model.series import DAY, HOUR
-from model.table import Table
+from spotcast.model import networks
+from spotcast.model.bundle import MANIFEST, WEIGHTS, open_bundle
+from spotcast.model.data.markets import PRESETS
+from spotcast.model.data.series import DAY, HOUR
+from spotcast.model.data.table import Table
+from spotcast.model.errors import BundleError
+from spotcast.model.forecaster import Forecaster
 from tests.bundles import TINY, variant
 
 PINNED = Path(__file__).with_name("forecast-format-1.json")

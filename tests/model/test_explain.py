@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from model import explain as module
-from model.bundle import bundled, open_bundle
-from model.errors import InputError
-from model.explain import explain
-from model.explanation import median
-from model.forecaster import Forecaster
-from model.markets import PRESETS
-from model.query import Query
-from model.series import DAY, HOUR, QUARTER, Series
-from model.simulator import simulate
+from spotcast.model import explain as module
+from spotcast.model.bundle import bundled, open_bundle
+from spotcast.model.data.markets import PRESETS
+from spotcast.model.data.series import DAY, HOUR, QUARTER, Series
+from spotcast.model.data.simulator import simulate
+from spotcast.model.errors import InputError
+from spotcast.model.explain import explain
+from spotcast.model.explanation import median
+from spotcast.model.forecaster import Forecaster
+from spotcast.model.query import Query
 from tests.bundles import TINY
 from tests.explanations import EVEN, staged
 

@@ -8,14 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from model.bundle import bundled
-from model.errors import InputError
-from model.features import Features
-from model.forecaster import Forecaster, Query
-from model.markets import PRESETS
-from model.query import Usage
-from model.series import DAY, HOUR, QUARTER, Series
-from model.simulator import simulate
+from spotcast.model.bundle import bundled
+from spotcast.model.data.markets import PRESETS
+from spotcast.model.data.series import DAY, HOUR, QUARTER, Series
+from spotcast.model.data.simulator import simulate
+from spotcast.model.errors import InputError
+from spotcast.model.features import Features
+from spotcast.model.forecaster import Forecaster, Query
+from spotcast.model.query import Usage
 
 DE = PRESETS["DE-LU"]
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from model.bundle import FORMAT, MANIFEST, bundled, open_bundle
-from model.errors import BundleError
-from model.features import encode
-from model.markets import PRESETS
-from model.series import DAY, HOUR, QUARTER
-from model.table import Window
+from spotcast.model.bundle import FORMAT, MANIFEST, bundled, open_bundle
+from spotcast.model.data.markets import PRESETS
+from spotcast.model.data.series import DAY, HOUR, QUARTER
+from spotcast.model.data.table import Window
+from spotcast.model.errors import BundleError
+from spotcast.model.features import encode
 
 PINNED = Path(__file__).with_name(f"features-format-{FORMAT}.json")
 ORIGIN = 1743285600 - DAY + HOUR  # 29 March 2025 in Berlin, the day before the clocks go forward

@@ -7,13 +7,13 @@ import onnxruntime as ort
 import pytest
 from numpy.testing import assert_allclose
 
-from model import runtime
-from model.bundle import bundled
-from model.errors import BundleError, DeviceError
-from model.features import encode
-from model.runtime import CPU, CUDA, Runtime, Session
-from model.series import DAY, HOUR
-from model.simulator import simulate
+from spotcast.model import runtime
+from spotcast.model.bundle import bundled
+from spotcast.model.data.series import DAY, HOUR
+from spotcast.model.data.simulator import simulate
+from spotcast.model.errors import BundleError, DeviceError
+from spotcast.model.features import encode
+from spotcast.model.runtime import CPU, CUDA, Runtime, Session
 
 TOLERANCE = {"rtol": 1e-3, "atol": 1e-3}  # of the network's output, which is scaled to about 1
 

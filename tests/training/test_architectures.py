@@ -8,17 +8,17 @@ import pytest
 from numpy.testing import assert_allclose
 from typer.testing import CliRunner
 
-from app.cli import cli
-from model import networks
-from model.bundle import open_bundle
-from model.errors import InputError
-from model.features import encode
-from model.markets import PRESETS
-from model.series import HOUR
-from model.simulator import simulate
+from spotcast.app.cli.main import cli
+from spotcast.model import networks
+from spotcast.model.bundle import open_bundle
+from spotcast.model.data.markets import PRESETS
+from spotcast.model.data.series import HOUR
+from spotcast.model.data.simulator import simulate
+from spotcast.model.errors import InputError
+from spotcast.model.features import encode
+from spotcast.training import train as training
+from spotcast.training.fitting.fit import collate
 from tests.cuda import nodes_without_kernel
-from training import train as training
-from training.fit import collate
 
 MARKET = simulate(4, 210, market=PRESETS["DE-LU"])
 MARKET = replace(MARKET, names=("load",), covariates=MARKET.covariates[[MARKET.names.index("load")]].round(1))

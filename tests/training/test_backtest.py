@@ -4,13 +4,13 @@ from datetime import UTC, date, datetime
 import numpy as np
 import pytest
 
-from model.bundle import Source, bundled
-from model.errors import InputError
-from model.forecaster import Forecaster, Query
-from model.markets import PRESETS, Market
-from model.series import DAY, HOUR, Series
-from model.simulator import simulate
-from training.backtest import Settings, run
+from spotcast.model.bundle import Source, bundled
+from spotcast.model.data.markets import PRESETS, Market
+from spotcast.model.data.series import DAY, HOUR, Series
+from spotcast.model.data.simulator import simulate
+from spotcast.model.errors import InputError
+from spotcast.model.forecaster import Forecaster, Query
+from spotcast.training.backtest import Settings, run
 
 BERLIN = PRESETS["DE-LU"]
 START = int(datetime(2031, 3, 1, tzinfo=UTC).timestamp())  # the clock goes forward on the 30th

@@ -7,23 +7,23 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
-from app.cli import cli
-from app.output.tables import table_csv
-from model import bundle as bundles
-from model.bundle import Source, open_bundle
-from model.errors import InputError
-from model.features import MEDIAN
-from model.forecaster import Forecaster
-from model.series import DAY, HOUR, QUARTER
-from model.simulator import simulate
+from spotcast.app.cli.main import cli
+from spotcast.app.output.tables import table_csv
+from spotcast.model import bundle as bundles
+from spotcast.model.bundle import Source, open_bundle
+from spotcast.model.data.series import DAY, HOUR, QUARTER
+from spotcast.model.data.simulator import simulate
+from spotcast.model.errors import InputError
+from spotcast.model.features import MEDIAN
+from spotcast.model.forecaster import Forecaster
+from spotcast.training import retrain
+from spotcast.training.evaluation.metrics import outcomes
+from spotcast.training.fitting.examples import before, midnights
+from spotcast.training.retrain import GATE_DAYS, Drift, Score, challenge, unseen_days
+from spotcast.training.store.archive import extend
+from spotcast.training.store.durable import write_folder
 from tests.bundles import variant
 from tests.sources import Sources, midnight, price
-from training import retrain
-from training.archive import extend
-from training.durable import write_folder
-from training.metrics import outcomes
-from training.retrain import GATE_DAYS, Drift, Score, challenge, unseen_days
-from training.windows import before, midnights
 
 MARKET = simulate(3, 70)
 DAYS = midnights(MARKET)[:-1]

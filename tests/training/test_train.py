@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from app.cli import cli
-from model.bundle import bundled, open_bundle
-from model.errors import InputError
-from model.forecaster import Forecaster
-from model.series import DAY
-from model.simulator import simulate
-from training import train as training
-from training.train import Options, train
-from training.windows import before, midnights
+from spotcast.app.cli.main import cli
+from spotcast.model.bundle import bundled, open_bundle
+from spotcast.model.data.series import DAY
+from spotcast.model.data.simulator import simulate
+from spotcast.model.errors import InputError
+from spotcast.model.forecaster import Forecaster
+from spotcast.training import train as training
+from spotcast.training.fitting.examples import before, midnights
+from spotcast.training.train import Options, train
 
 MARKET = simulate(4, 62)
 BASE = bundled()[0]

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from model.errors import Notice
-from model.query import Forecast, Usage
+from spotcast.model.errors import Notice
+from spotcast.model.query import Forecast, Usage
 
 if TYPE_CHECKING:
-    from app.live.markets import Provenance
+    from spotcast.app.live.markets import Provenance
 
 
 class Result(msgspec.Struct):

@@ -12,7 +12,7 @@ from typing import Any
 
 import orjson
 
-from app.api.monitoring.exchange import Exchange, current
+from spotcast.app.api.monitoring.exchange import Exchange, current
 
 MAX_LINES = 10_000  # waiting to be written; any more are dropped and counted
 _ATOMIC = 4096  # bytes that a Linux pipe keeps in one piece when several workers write to it

@@ -11,11 +11,11 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.metrics import disable_created_metrics
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from app.api.monitoring.exchange import Exchange
-from app.settings import METRICS_FOLDER
-from model.duration import format_step
-from model.forecaster import Forecaster
-from model.series import WEATHER, canonical
+from spotcast.app.api.monitoring.exchange import Exchange
+from spotcast.app.settings import METRICS_FOLDER
+from spotcast.model.data.duration import format_step
+from spotcast.model.data.series import WEATHER, canonical
+from spotcast.model.forecaster import Forecaster
 
 _SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _INPUTS = WEATHER | {"price", "load", "wind", "solar"}

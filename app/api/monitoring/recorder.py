@@ -2,9 +2,9 @@
 
 import asyncio
 
-from app.api.monitoring import logs
-from app.api.monitoring.exchange import Exchange
-from app.api.monitoring.metrics import Metrics
+from spotcast.app.api.monitoring import logs
+from spotcast.app.api.monitoring.exchange import Exchange
+from spotcast.app.api.monitoring.metrics import Metrics
 
 _DELAY = 0.5  # seconds
 

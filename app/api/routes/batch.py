@@ -7,17 +7,17 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from app.api.errors import ErrorResponse, documented
-from app.api.example import example
-from app.api.group import Group
-from app.api.limits import MAX_BATCH, MAX_BATCH_BODY
-from app.api.memory import release_memory
-from app.api.openapi import json_body
-from app.api.request import ForecastRequest, Strict
-from app.api.response import ForecastResponse
-from app.api.service import Service, computed, let_others_in, service_of
-from app.api.spare import SpareCore
-from model.errors import InputError
+from spotcast.app.api.errors import ErrorResponse, documented
+from spotcast.app.api.group import Group
+from spotcast.app.api.limits import MAX_BATCH, MAX_BATCH_BODY
+from spotcast.app.api.memory import release_memory
+from spotcast.app.api.openapi import json_body
+from spotcast.app.api.schemas.example import example
+from spotcast.app.api.schemas.request import ForecastRequest, Strict
+from spotcast.app.api.schemas.response import ForecastResponse
+from spotcast.app.api.service import Service, computed, let_others_in, service_of
+from spotcast.app.api.spare import SpareCore
+from spotcast.model.errors import InputError
 
 router = APIRouter(tags=["forecast"])
 

@@ -4,19 +4,19 @@ from collections.abc import Callable
 
 from fastapi import APIRouter, Request, Response
 
-from app.api.drawing import draw_apart
-from app.api.errors import documented
-from app.api.example import example
-from app.api.explanation import ExplanationResponse, explanation_json
-from app.api.limits import MAX_BODY
-from app.api.monitoring.exchange import current
-from app.api.openapi import json_body, query_parameters
-from app.api.options import ExplainOptions
-from app.api.request import ForecastRequest, parse_request
-from app.api.response import warnings_header
-from app.api.service import Service, service_of
-from model.explanation import Explanation
-from model.query import Query
+from spotcast.app.api.drawing import draw_apart
+from spotcast.app.api.errors import documented
+from spotcast.app.api.limits import MAX_BODY
+from spotcast.app.api.monitoring.exchange import current
+from spotcast.app.api.openapi import json_body, query_parameters
+from spotcast.app.api.schemas.example import example
+from spotcast.app.api.schemas.explanation import ExplanationResponse, explanation_json
+from spotcast.app.api.schemas.options import ExplainOptions
+from spotcast.app.api.schemas.request import ForecastRequest, parse_request
+from spotcast.app.api.schemas.response import warnings_header
+from spotcast.app.api.service import Service, service_of
+from spotcast.model.explanation import Explanation
+from spotcast.model.query import Query
 
 router = APIRouter(tags=["forecast"])
 

@@ -2,17 +2,17 @@
 
 from fastapi import APIRouter, Request, Response
 
-from app.api.answer import answer
-from app.api.consumers import CSV, ConsumerResponse
-from app.api.errors import documented
-from app.api.example import example
-from app.api.limits import MAX_BODY
-from app.api.monitoring.exchange import current
-from app.api.openapi import json_body, query_parameters
-from app.api.options import Output
-from app.api.request import ForecastRequest, parse_request
-from app.api.response import ForecastResponse, to_json
-from app.api.service import service_of
+from spotcast.app.api.answer import answer
+from spotcast.app.api.errors import documented
+from spotcast.app.api.limits import MAX_BODY
+from spotcast.app.api.monitoring.exchange import current
+from spotcast.app.api.openapi import json_body, query_parameters
+from spotcast.app.api.schemas.consumers import CSV, ConsumerResponse
+from spotcast.app.api.schemas.example import example
+from spotcast.app.api.schemas.options import Output
+from spotcast.app.api.schemas.request import ForecastRequest, parse_request
+from spotcast.app.api.schemas.response import ForecastResponse, to_json
+from spotcast.app.api.service import service_of
 
 PATH = "/forecast"
 

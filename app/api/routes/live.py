@@ -7,19 +7,19 @@ from urllib.parse import quote
 from fastapi import APIRouter, Path, Request, Response
 from pydantic import BaseModel, Field
 
-from app.api.answer import answer
-from app.api.consumers import CSV, ConsumerResponse
-from app.api.errors import Refusal, documented
-from app.api.monitoring.exchange import current
-from app.api.openapi import query_parameters
-from app.api.options import LiveOptions
-from app.api.response import ForecastResponse, Step
-from app.api.service import Service, service_of
-from app.live.zones import ZONES, find_zone
-from model.errors import InputError, SpotcastError
+from spotcast.app.api.answer import answer
+from spotcast.app.api.errors import Refusal, documented
+from spotcast.app.api.monitoring.exchange import current
+from spotcast.app.api.openapi import query_parameters
+from spotcast.app.api.schemas.consumers import CSV, ConsumerResponse
+from spotcast.app.api.schemas.options import LiveOptions
+from spotcast.app.api.schemas.response import ForecastResponse, Step
+from spotcast.app.api.service import Service, service_of
+from spotcast.app.live.zones import ZONES, find_zone
+from spotcast.model.errors import InputError, SpotcastError
 
 if TYPE_CHECKING:
-    from app.live.markets import Snapshot
+    from spotcast.app.live.markets import Snapshot
 
 router = APIRouter(tags=["forecast"])
 

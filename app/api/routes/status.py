@@ -7,12 +7,12 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
 
-from app.api.monitoring.recorder import Recorder
-from app.api.service import service_of
-from model.bundle import Bundle, Source
-from model.duration import format_step
-from model.markets import PRESETS
-from model.series import HOUR
+from spotcast.app.api.monitoring.recorder import Recorder
+from spotcast.app.api.service import service_of
+from spotcast.model.bundle import Bundle, Source
+from spotcast.model.data.duration import format_step
+from spotcast.model.data.markets import PRESETS
+from spotcast.model.data.series import HOUR
 
 router = APIRouter(tags=["service"])
 

@@ -7,19 +7,19 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from app.api.answer import answer
-from app.api.consumers import CSV, ConsumerResponse
-from app.api.errors import documented
-from app.api.limits import MAX_BODY, MAX_UPLOAD_FILES
-from app.api.openapi import query_parameters
-from app.api.options import FileOptions
-from app.api.reading import read_apart
-from app.api.response import ForecastResponse
-from app.api.service import service_of
-from app.api.times import parse_time
-from app.dispatch import units
-from model.errors import InputError, quote
-from model.query import Query
+from spotcast.app.api.answer import answer
+from spotcast.app.api.errors import documented
+from spotcast.app.api.limits import MAX_BODY, MAX_UPLOAD_FILES
+from spotcast.app.api.openapi import query_parameters
+from spotcast.app.api.reading import read_apart
+from spotcast.app.api.schemas.consumers import CSV, ConsumerResponse
+from spotcast.app.api.schemas.options import FileOptions
+from spotcast.app.api.schemas.response import ForecastResponse
+from spotcast.app.api.service import service_of
+from spotcast.app.dispatch import units
+from spotcast.model.data.iso_times import parse_time
+from spotcast.model.errors import InputError, quote
+from spotcast.model.query import Query
 
 router = APIRouter(tags=["forecast"])
 

@@ -2,8 +2,8 @@
 
 import re
 
-from app.files.sheet import Sheet
-from model.errors import InputError
+from spotcast.app.files.tables.sheet import Sheet
+from spotcast.model.errors import InputError
 
 _REFUSED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook; save it as xlsx or CSV",
@@ -17,24 +17,24 @@ def load_sheets(source: str, contents: bytes, timezone: str) -> list[Sheet]:
         if contents.startswith(magic):
             raise InputError(source, f"it is {kind}")
     if contents.startswith(b"PAR1"):
-        from app.files.formats.parquet import load_parquet
+        from spotcast.app.files.formats.parquet import load_parquet
 
         return [load_parquet(source, contents)]
     if contents.startswith(b"PK\x03\x04"):
-        from app.files.formats.workbook import load_workbook
+        from spotcast.app.files.formats.workbook import load_workbook
 
         return load_workbook(source, contents)
 
     text = _decode(contents, timezone)
     if re.match(r"\s*<", text):
-        from app.files.formats.entsoe import load_entsoe
+        from spotcast.app.files.formats.entsoe import load_entsoe
 
         return [load_entsoe(source, text)]
     if re.match(r"\s*(\{|\[\s*[\[{\]])", text):
-        from app.files.formats.json_tables import load_json
+        from spotcast.app.files.formats.json_tables import load_json
 
         return load_json(source, text)
-    from app.files.formats.delimited import load_delimited
+    from spotcast.app.files.formats.delimited import load_delimited
 
     return [load_delimited(source, text)]
 

@@ -5,11 +5,11 @@ import io
 import re
 from dataclasses import replace
 
-from app.files import limits
-from app.files.layout import find_table
-from app.files.numbers import sample
-from app.files.sheet import Sheet
-from model.errors import InputError
+from spotcast.app.files import limits
+from spotcast.app.files.tables.layout import find_table
+from spotcast.app.files.tables.numbers import sample
+from spotcast.app.files.tables.sheet import Sheet
+from spotcast.model.errors import InputError
 
 _DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d\d")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{10}")  # or Unix time

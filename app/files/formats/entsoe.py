@@ -8,13 +8,13 @@ import numpy as np
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from app.files import limits
-from app.files.bidding_zones import find_zone
-from app.files.sheet import Column, Sheet
-from app.files.words import tidy
-from model.duration import parse_duration
-from model.errors import InputError
-from model.series import HOUR, QUARTER, Floats
+from spotcast.app.files import limits
+from spotcast.app.files.columns.bidding_zones import find_zone
+from spotcast.app.files.tables.sheet import Column, Sheet
+from spotcast.app.files.words import tidy
+from spotcast.model.data.duration import parse_duration
+from spotcast.model.data.series import HOUR, QUARTER, Floats
+from spotcast.model.errors import InputError
 
 _QUARTER_HOURS_SINCE = datetime(2025, 9, 30, 22, tzinfo=UTC).timestamp()  # in the coupled auction
 _COLUMNS = 4

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from app.files import limits
-from app.files.sheet import Column, Sheet, cell_text
-from app.files.words import tidy
-from model.errors import InputError
+from spotcast.app.files import limits
+from spotcast.app.files.tables.sheet import Column, Sheet, cell_text
+from spotcast.app.files.words import tidy
+from spotcast.model.errors import InputError
 
 Table = dict[str, list[Any]]
 

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from app.files import limits
-from app.files.sheet import Column, Sheet, cell_text
-from app.files.words import tidy
-from model.errors import InputError
+from spotcast.app.files import limits
+from spotcast.app.files.tables.sheet import Column, Sheet, cell_text
+from spotcast.app.files.words import tidy
+from spotcast.model.errors import InputError
 
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 

@@ -9,11 +9,11 @@ from datetime import datetime, time, timedelta
 
 import openpyxl
 
-from app.files import limits
-from app.files.layout import NoTableError, find_table
-from app.files.sheet import Rows, Sheet, cell_text
-from app.files.words import listing, tidy
-from model.errors import InputError
+from spotcast.app.files import limits
+from spotcast.app.files.tables.layout import NoTableError, find_table
+from spotcast.app.files.tables.sheet import Rows, Sheet, cell_text
+from spotcast.app.files.words import listing, tidy
+from spotcast.model.errors import InputError
 
 
 def load_workbook(source: str, contents: bytes) -> list[Sheet]:

@@ -1,6 +1,6 @@
 import pytest
 
-from app.api.example import example
+from spotcast.app.api.schemas.example import example
 
 
 @pytest.fixture

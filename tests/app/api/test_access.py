@@ -6,8 +6,8 @@ from http.client import HTTPConnection
 import pytest
 from playwright.sync_api import expect
 
-from app.settings import read_settings
-from model.errors import InputError
+from spotcast.app.settings import read_settings
+from spotcast.model.errors import InputError
 
 KEY = "open-sesame-4711"
 BEARER = {"Authorization": f"Bearer {KEY}"}

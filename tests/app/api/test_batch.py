@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from app.api.limits import MAX_BATCH
-from app.settings import cores
+from spotcast.app.api.limits import MAX_BATCH
+from spotcast.app.settings import cores
 
 
 def test_each_item_gets_what_a_single_call_would(server, body):
@@ -70,7 +70,7 @@ def test_the_spare_process_may_die_and_never_outlives_its_worker(start_server, b
         expected = {"results": [server.client.post("/forecast", json=body).json()] * 40}
         assert server.client.post("/forecast/batch", json={"requests": [body] * 40}).json() == expected
         children = Path(f"/proc/{server.process.pid}/task/{server.process.pid}/children").read_text().split()
-        (spare,) = (int(pid) for pid in children if "app.api.spare" in command_line(pid))
+        (spare,) = (int(pid) for pid in children if "spotcast.app.api.spare" in command_line(pid))
         if killed == "spare":
             os.kill(spare, signal.SIGKILL)
             assert server.client.post("/forecast/batch", json={"requests": [body] * 40}).json() == expected

@@ -3,10 +3,10 @@ import asyncio
 import orjson
 import pytest
 
-from app.api import service
-from app.api.main import create_app
-from model.bundle import bundled
-from model.forecaster import Forecaster
+from spotcast.app.api import service
+from spotcast.app.api.main import create_app
+from spotcast.model.bundle import bundled
+from spotcast.model.forecaster import Forecaster
 
 
 @pytest.fixture(scope="module")

@@ -12,11 +12,11 @@ import pytest
 from matplotlib.image import imread
 from numpy.testing import assert_allclose
 
-from app.api import service
-from app.api.explanation import ExplanationResponse
-from app.api.limits import MAX_BODY
-from app.api.main import create_app
-from model.forecaster import Forecaster
+from spotcast.app.api import service
+from spotcast.app.api.limits import MAX_BODY
+from spotcast.app.api.main import create_app
+from spotcast.app.api.schemas.explanation import ExplanationResponse
+from spotcast.model.forecaster import Forecaster
 from tests.explanations import EVEN, staged
 
 

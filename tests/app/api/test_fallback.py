@@ -1,6 +1,6 @@
-from model.bundle import bundled
-from model.series import HOUR, QUARTER
-from training.durable import write_folder
+from spotcast.model.bundle import bundled
+from spotcast.model.data.series import HOUR, QUARTER
+from spotcast.training.store.durable import write_folder
 
 
 def test_a_caller_is_told_when_its_markets_model_is_of_another_step(start_server, tmp_path, body):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from app.api.limits import MAX_BODY, MAX_FIELDS, MAX_POINTS
-from app.api.response import ForecastResponse
+from spotcast.app.api.limits import MAX_BODY, MAX_FIELDS, MAX_POINTS
+from spotcast.app.api.schemas.response import ForecastResponse
 
 MISSING = object()
 

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from app.api.request import parse_request
-from model.bundle import bundled
-from model.forecaster import Forecaster
-from model.series import DAY, HOUR, QUARTER
-from model.simulator import simulate
+from spotcast.app.api.schemas.request import parse_request
+from spotcast.model.bundle import bundled
+from spotcast.model.data.series import DAY, HOUR, QUARTER
+from spotcast.model.data.simulator import simulate
+from spotcast.model.forecaster import Forecaster
 
 BERLIN = ZoneInfo("Europe/Berlin")
 CHANGES = [int(datetime(2025, month, day, 1, tzinfo=UTC).timestamp()) for month, day in ((3, 30), (10, 26))]

@@ -11,10 +11,10 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.api.main import create_app
-from app.api.monitoring.logs import MAX_LINES, Writer
-from model.bundle import bundled
-from model.forecaster import Forecaster
+from spotcast.app.api.main import create_app
+from spotcast.app.api.monitoring.logs import MAX_LINES, Writer
+from spotcast.model.bundle import bundled
+from spotcast.model.forecaster import Forecaster
 
 PRIVATE = "confidential"
 FRESH = {"Connection": "close"}  # so that any worker may answer

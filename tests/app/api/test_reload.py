@@ -11,16 +11,16 @@ import httpx
 import orjson
 import pytest
 
-from app.api import models
-from app.api.request import parse_request
-from app.api.response import to_json
-from app.api.service import Service, service_of
-from app.settings import Settings, read_settings
-from model.bundle import FORMAT, MANIFEST, WEIGHTS
-from model.errors import InputError
-from model.forecaster import Forecaster
+from spotcast.app.api import reload as models
+from spotcast.app.api.schemas.request import parse_request
+from spotcast.app.api.schemas.response import to_json
+from spotcast.app.api.service import Service, service_of
+from spotcast.app.settings import Settings, read_settings
+from spotcast.model.bundle import FORMAT, MANIFEST, WEIGHTS
+from spotcast.model.errors import InputError
+from spotcast.model.forecaster import Forecaster
+from spotcast.training.store.durable import write_folder
 from tests.bundles import variant
-from training.durable import write_folder
 
 BUNDLED, ONE, TWO = map(variant, range(3))
 

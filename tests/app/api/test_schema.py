@@ -10,8 +10,8 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from app.api.example import example
-from app.dispatch.formats import CONSUMERS
+from spotcast.app.api.schemas.example import example
+from spotcast.app.dispatch.formats import CONSUMERS
 
 CHECKS = [
     not_a_server_error,

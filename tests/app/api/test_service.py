@@ -16,13 +16,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from app.api.limits import MAX_BATCHES, MAX_WAITING
-from app.api.main import create_app
-from model.bundle import bundled
-from model.forecaster import Forecaster
-from model.series import HOUR
+from spotcast.app.api.limits import MAX_BATCHES, MAX_WAITING
+from spotcast.app.api.main import create_app
+from spotcast.model.bundle import bundled
+from spotcast.model.data.series import HOUR
+from spotcast.model.forecaster import Forecaster
+from spotcast.training.store.durable import write_folder
 from tests.bundles import variant
-from training.durable import write_folder
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -36,7 +36,15 @@ def medians(answer):
 
 
 def serve(*options):
-    command = [sys.executable, "-c", "from app.cli import main; main()", "serve", "--port", "0", *options]
+    command = [
+        sys.executable,
+        "-c",
+        "from spotcast.app.cli.main import main; main()",
+        "serve",
+        "--port",
+        "0",
+        *options,
+    ]
     return subprocess.run(command, capture_output=True, text=True, timeout=90)
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import orjson
 
-from app.api.spare import SpareCore
+from spotcast.app.api.spare import SpareCore
 from tests.bundles import variant
 
 

@@ -8,9 +8,9 @@ from datetime import datetime, timedelta
 import pytest
 from numpy.testing import assert_allclose
 
-from app.api import reading
-from app.api.limits import MAX_BODY
-from model.errors import InputError
+from spotcast.app.api import reading
+from spotcast.app.api.limits import MAX_BODY
+from spotcast.model.errors import InputError
 
 
 def table(body, header, *columns):

@@ -14,7 +14,7 @@ import jinja2
 import pytest
 import yaml
 
-from model.clock import show
+from spotcast.model.data.time import show
 from tests.sources import midnight_in, price
 
 PAGE = (Path(__file__).parents[3] / "docs" / "integrations.md").read_text()

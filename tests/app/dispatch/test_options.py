@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from model.clock import show
+from spotcast.model.data.time import show
 from tests.sources import price
 
 ORIGIN = "2025-10-26T00:00:00+02:00"  # a day of 25 hours

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from app.files import read_contents
-from app.files.conversion import to_table
+from spotcast.app.files import read_contents
+from spotcast.app.files.conversion import to_table
 
 
 class Converted:

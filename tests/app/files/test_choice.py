@@ -2,7 +2,7 @@
 
 import pytest
 
-from model.errors import InputError
+from spotcast.model.errors import InputError
 
 
 def table(*headers, day=20):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from model.errors import InputError
+from spotcast.model.errors import InputError
 
 BERLIN, UTC = "2025-07-19T22:00", "2025-07-20T00:00"
 

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from app.files import read_files
-from app.files.conversion import to_table
+from spotcast.app.files import read_files
+from spotcast.app.files.conversion import to_table
 
 DATA = Path(os.environ.get("SPOTCAST_DATA", ""))
 pytestmark = pytest.mark.skipif("SPOTCAST_DATA" not in os.environ, reason="SPOTCAST_DATA is not set")

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from app.files import limits, read_files
-from model.errors import InputError
+from spotcast.app.files import limits, read_files
+from spotcast.model.errors import InputError
 
 START = datetime(2025, 1, 20, tzinfo=UTC)
 HOURS = [START + timedelta(hours=hour) for hour in range(3)]

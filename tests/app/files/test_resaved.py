@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.files import read_contents
-from model.errors import InputError
+from spotcast.app.files import read_contents
+from spotcast.model.errors import InputError
 
 TIMES = [datetime(2025, 3, 12, 22, tzinfo=UTC) + timedelta(hours=hour) for hour in range(4)]
 PRICES = [12.5, -3.25, 1234.5, 0.0]

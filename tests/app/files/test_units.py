@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from model.errors import InputError
+from spotcast.model.errors import InputError
 
 
 def table(header, *rows, day=20):

@@ -4,10 +4,10 @@ from contextlib import closing
 import pytest
 from fastapi.testclient import TestClient
 
-from app.api.main import create_app
-from app.live.store import FILE
-from model.bundle import bundled
-from model.forecaster import Forecaster
+from spotcast.app.api.main import create_app
+from spotcast.app.live.store import FILE
+from spotcast.model.bundle import bundled
+from spotcast.model.forecaster import Forecaster
 from tests.sources import Sources
 
 

@@ -8,10 +8,10 @@ import pytest
 from numpy.testing import assert_allclose
 from typer.testing import CliRunner
 
-from app.cli import cli
-from app.files import read_files
-from app.files.conversion import to_table
-from app.live import history
+from spotcast.app.cli.main import cli
+from spotcast.app.files import read_files
+from spotcast.app.files.conversion import to_table
+from spotcast.app.live import history
 from tests.sources import SEA_WIND, grid, midnight, price, radiation, wind
 
 

@@ -14,16 +14,16 @@ import pytest
 from fastapi.testclient import TestClient
 from numpy.testing import assert_allclose
 
-from app.api.main import create_app
-from app.api.routes.live import LiveResponse
-from app.live import open_meteo
-from app.live.markets import LiveMarkets, published_until
-from app.live.store import CacheError, Rate, Store
-from app.live.zones import ZONES
-from app.settings import Settings
-from model.align import align
-from model.markets import PRESETS
-from model.series import DAY, HOUR
+from spotcast.app.api.main import create_app
+from spotcast.app.api.routes.live import LiveResponse
+from spotcast.app.live import open_meteo
+from spotcast.app.live.markets import LiveMarkets, published_until
+from spotcast.app.live.store import CacheError, Rate, Store
+from spotcast.app.live.zones import ZONES
+from spotcast.app.settings import Settings
+from spotcast.model.data.align import align
+from spotcast.model.data.markets import PRESETS
+from spotcast.model.data.series import DAY, HOUR
 from tests.sources import SEA_WIND, midnight_in, price, radiation, wind
 
 KEY = "k3y-that-must-stay-secret"

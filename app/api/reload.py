@@ -1,0 +1,140 @@
+"""The folder of models, followed while the service runs.
+
+Each worker looks at it for itself, on a thread: requests never touch the disk, and never wait for a load.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import copy
+from pathlib import Path
+
+import numpy as np
+
+from spotcast.model.bundle import Bundle, bundle_folders, located, open_bundle
+from spotcast.model.data.series import DAY
+from spotcast.model.data.simulator import simulate
+from spotcast.model.errors import BundleError
+from spotcast.model.features import QUANTILES
+from spotcast.model.forecaster import Forecaster
+
+INTERVAL = 0.5  # seconds between looks; change notifications do not cross network or container mounts
+
+Stamp = frozenset[tuple[str, int, int, int]]  # each file's name, inode, size and time of change
+Use = Callable[[Sequence[Bundle], frozenset[str]], None]  # the bundles, and the refused folders' names
+
+log = logging.getLogger("spotcast")
+
+
+class ModelFolder:
+    def __init__(self, path: Path, forecaster: Forecaster, use: Use) -> None:
+        """`use` is called on each change. The forecaster's present bundles come before the folder's."""
+        self._path, self._forecaster, self._use = path.absolute(), forecaster, use
+        self._bundled = forecaster.bundles
+        self._serving: dict[Path, Bundle] = {}
+        self._judged: dict[Path, Stamp | None] = {}
+        self._seen: dict[Path, Stamp | None] = {}
+        self._refusals: set[Path] = set()
+        self._refused: frozenset[str] = frozenset()  # as last given to `use`
+        self._fault = ""
+        self._closing = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+
+    async def start(self) -> None:
+        await self.refresh(patient=False)
+        if not self._serving:
+            log.warning("There is no bundle in %s; serving the bundled models alone", self._path)
+        self._task = asyncio.create_task(self._follow())
+
+    async def close(self) -> None:
+        self._closing.set()
+        if self._task:
+            await self._task
+
+    async def refresh(self, patient: bool = True) -> None:
+        """If `patient`, a refusal or a removal waits until two looks agree: a copy may be under way."""
+        try:
+            found = await asyncio.to_thread(self._look, patient)
+            self._fault = ""
+        except Exception as error:  # a mount that has gone may come back, so this goes on looking
+            if repr(error) != self._fault:
+                log.error("Cannot read %s (%s); the loaded models keep serving", self._path, error)
+            self._fault = repr(error)
+            return
+        refused = frozenset(path.name for path in self._refusals)
+        if found != self._serving or refused != self._refused:
+            for path in sorted(found.keys() | self._serving.keys()):
+                if path not in found:
+                    log.info("No longer serving %s: its folder has gone", path.name)
+                elif found[path] is not self._serving.get(path):
+                    log.info("Now serving %s as %s", found[path].manifest.id, path.name)
+            self._serving, self._refused = found, refused
+            self._use([*self._bundled, *(found[path] for path in sorted(found))], refused)
+
+    async def _follow(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._closing.wait(), INTERVAL)
+                return
+            await self.refresh()
+
+    def _look(self, patient: bool) -> dict[Path, Bundle]:
+        self._forecaster.runtime.free_unused()
+        found, earlier = dict(self._serving), self._seen
+        self._seen = {path: _stamp(path) for path in bundle_folders(self._path)}
+        for path in self._judged.keys() - self._seen.keys() - earlier.keys():
+            del self._judged[path]
+            found.pop(path, None)
+            self._refusals.discard(path)
+        for path, stamp in self._seen.items():
+            if path in self._judged and self._judged[path] == stamp:
+                continue
+            try:
+                found[path] = self._load(path)
+                self._refusals.discard(path)
+            except Exception as error:  # whatever is wrong with one bundle, the others go on
+                if patient and (earlier.get(path, ()) != stamp or _stamp(path) != stamp):
+                    continue
+                self._refusals.add(path)
+                instead = (
+                    f"{found[path].manifest.id} keeps serving"
+                    if path in found
+                    else "the bundled model serves in its place"
+                )
+                cause = " ".join(str(error).split())[:400]
+                log.error("Refused the bundle %s, and %s: %s", path.name, instead, cause)
+            self._judged[path] = stamp
+        return found
+
+    def _load(self, path: Path) -> Bundle:
+        bundle = open_bundle(path)
+        if (serving := self._serving.get(path)) and serving.files == bundle.files:
+            return serving
+        self._forecaster.runtime.warm_up([bundle])
+        _try_out(self._forecaster, bundle)
+        return bundle
+
+
+def _stamp(path: Path) -> Stamp | None:
+    try:
+        stats = {file.name: file.stat() for file in located(path).iterdir()}
+    except OSError:
+        return None
+    return frozenset((name, s.st_ino, s.st_size, s.st_ctime_ns) for name, s in stats.items())
+
+
+def _try_out(forecaster: Forecaster, bundle: Bundle) -> None:
+    """A bundle can be whole and still not work: weights that are not numbers, or a manifest that lies."""
+    manifest = bundle.manifest
+    if manifest.quantiles != list(QUANTILES):
+        raise BundleError(f"expected the quantiles {list(QUANTILES)}, found {manifest.quantiles}")
+    table, trial = simulate(0, 20, manifest.step), copy(forecaster)
+    trial.bundles = [bundle]
+    for horizon in {manifest.horizon, *(graph.horizon for graph in manifest.graphs)}:
+        try:
+            works = np.isfinite(trial.replay(table, np.array([table.start + 10 * DAY]), horizon)).all()
+        except Exception as error:
+            raise BundleError(f"a trial forecast of {horizon} steps failed: {error!r}") from error
+        if not works:
+            raise BundleError(f"a trial forecast of {horizon} steps gave no result")

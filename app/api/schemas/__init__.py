@@ -1,0 +1,1 @@
+"""The bodies and options of requests and answers."""

@@ -1,0 +1,166 @@
+"""A forecast request: its fields, and the way from its bytes to a query."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator
+
+from spotcast.app.api.errors import Refusal
+from spotcast.app.api.limits import MAX_BLOCKS, MAX_BODY, MAX_FIELDS, MAX_POINTS, MEGABYTE
+from spotcast.model.data.duration import parse_duration
+from spotcast.model.data.iso_times import parse_time, parse_times
+from spotcast.model.data.markets import find_market
+from spotcast.model.data.series import Floats, Ints, Series, Stamps
+from spotcast.model.data.time import add_days, check_range
+from spotcast.model.errors import InputError
+from spotcast.model.limits import MAX_COVARIATES, MAX_NAME
+from spotcast.model.query import Query
+
+Text = Annotated[str, Field(max_length=MAX_NAME)]
+Values = Annotated[list[Annotated[float, Field(allow_inf_nan=False)] | None], Field(fail_fast=True)]
+
+
+def _horizon(value: object) -> int | str:
+    if type(value) is int and abs(value) < 10**9:
+        return value
+    if type(value) is str and value[:1] in ("P", "p") and len(value) < MAX_NAME:
+        return value
+    raise ValueError("expected a whole number of steps, like 24, or an ISO 8601 duration, like P1D")
+
+
+Horizon = Annotated[int | str, PlainValidator(_horizon, json_schema_input_type=int | str)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", cache_strings="keys")
+
+
+class Block(Strict):
+    start: Text | None = Field(
+        None,
+        description="The first value's stamp, in ISO 8601. Without an offset it is the market's local time. "
+        "Give `start` and `step`, or `times`.",
+    )
+    step: Text | None = Field(
+        None,
+        description="An ISO 8601 duration: PT15M, PT1H, P1D (a local day). With `times` it is optional.",
+    )
+    times: Annotated[list[str], Field(fail_fast=True)] | None = Field(
+        None, description="One ISO 8601 stamp for each value, in any order."
+    )
+    stamps: Stamps | None = Field(
+        None,
+        description="A stamp marks the `start` or `end` of an interval, or an `instant`. The default is "
+        "`start`, except that temperature, humidity, wind_speed and cloud_cover are instants.",
+    )
+
+
+class PriceBlock(Block):
+    values: Values = Field(description="At least two days of prices, an hour or less apart. null is missing.")
+    unit: Text | None = Field(None, description="Echoed in the answer. The forecast is in the same unit.")
+
+
+class CovariateBlock(Block):
+    values: dict[Text, Values] = Field(
+        max_length=MAX_COVARIATES,
+        description="Values by name, over the history and the horizon. Any name is used; GET /models lists "
+        "those that the model knows. null is missing.",
+    )
+    issued_at: Text | None = Field(
+        None,
+        description="When this forecast run was issued. Leave it out for observations, which beat any run; "
+        "a newer run beats an older one.",
+    )
+
+
+class ForecastRequest(Strict):
+    market: Text | None = Field(None, description="A preset for time zone and holidays; see GET /markets.")
+    timezone: Text | None = Field(
+        None, description="An IANA zone, for a market without a preset. Default UTC."
+    )
+    country: Text | None = Field(None, description="An ISO 3166 code, for holidays, with `timezone`.")
+    prices: PriceBlock = Field(description="The price history.")
+    covariates: Annotated[list[CovariateBlock], Field(max_length=MAX_BLOCKS, fail_fast=True)] | None = Field(
+        None, description="Load, wind, solar, weather or anything else, in blocks with clocks of their own."
+    )
+    horizon: Horizon = Field(
+        24,
+        description="A number of steps of the answer, or a duration (P1D is a local day). The bundled models "
+        "reach 8 days.",
+    )
+    origin: Text | None = Field(
+        None,
+        description="Where the forecast starts; by default right after the last price. Prices from here on "
+        "are ignored.",
+    )
+    as_of: Text | None = Field(None, description="Blocks whose `issued_at` is later than this are ignored.")
+    model: Text | None = Field(
+        None,
+        description="A model's folder, name or id from GET /models. By default, the one in a folder named as "
+        "the market, or else the bundled one.",
+    )
+
+    def to_query(self) -> Query:
+        market = find_market(self.market, self.timezone, self.country)
+        timezone = market.timezone
+
+        def time(text: str | None, field: str) -> int | None:
+            return None if text is None else parse_time(text, timezone, field)
+
+        times, step = _clock(self.prices, timezone, "prices", {"values": self.prices.values})
+        prices = Series("price", times, _floats(self.prices.values), "prices", step, self.prices.stamps)
+        covariates = []
+        for index, block in enumerate(self.covariates or ()):
+            field = f"covariates.{index}"
+            columns = {f"values.{name}": values for name, values in block.values.items()}
+            times, step = _clock(block, timezone, field, columns)
+            issued_at = time(block.issued_at, f"{field}.issued_at")
+            covariates += [
+                Series(name, times, _floats(values), f"{field}.values.{name}", step, block.stamps, issued_at)
+                for name, values in block.values.items()
+            ]
+        origin, as_of = time(self.origin, "origin"), time(self.as_of, "as_of")
+        return Query(
+            market, [prices], covariates, self.horizon, origin, as_of, self.prices.unit, self.model, True
+        )
+
+
+def parse_request(body: bytes | bytearray) -> Query:
+    # Counted in the raw bytes: parsed, a short number or an empty list takes twenty times its room.
+    if len(body) > MAX_BODY:
+        raise Refusal(413, "body", f"larger than the limit of {MAX_BODY // MEGABYTE} MB")
+    if len(body) > 2 * MAX_POINTS and body.count(b",") > MAX_POINTS:
+        raise InputError("body", f"more than {MAX_POINTS:,} points (values and times), which is the limit")
+    if len(body) > MEGABYTE and sum(map(body.count, (b'":', b"[", b"{"))) > MAX_FIELDS:
+        raise InputError("body", f"more than {MAX_FIELDS:,} fields, lists and objects, which is the limit")
+    return ForecastRequest.model_validate_json(body).to_query()
+
+
+def _clock(block: Block, timezone: str, field: str, columns: dict[str, Values]) -> tuple[Ints, int | None]:
+    """A block's stamps, and its step if it states one."""
+    if not columns:
+        raise InputError(f"{field}.values", "expected at least one named list of values")
+    if (block.start is None) == (block.times is None):
+        raise InputError(field, "expected either `start` and `step`, or `times`")
+    first = next(iter(columns))
+    other, length = (first, len(columns[first])) if block.times is None else ("times", len(block.times))
+    for name, values in columns.items():
+        if len(values) != length:
+            cause = f"lengths differ: it has {len(values)} entries, but {field}.{other} has {length}"
+            raise InputError(f"{field}.{name}", cause)
+
+    step = None if block.step is None else parse_duration(block.step, f"{field}.step")
+    if block.start is None:
+        return parse_times(block.times or (), timezone, f"{field}.times"), step.nominal if step else None
+    if step is None:
+        raise InputError(f"{field}.step", "is needed with `start`")
+    start = parse_time(block.start, timezone, f"{field}.start")
+    end = start + length * step.nominal
+    check_range(start, end - step.nominal, field)
+    if step.seconds or not length:
+        return np.arange(start, end, step.nominal), step.nominal
+    return add_days(timezone, np.full(length, start), np.arange(length) * step.days), step.nominal
+
+
+def _floats(values: Values) -> Floats:
+    return np.fromiter(values, np.float64, len(values))  # None becomes NaN

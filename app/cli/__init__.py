@@ -1,0 +1,1 @@
+"""The `spotcast` program: one file for each command."""

@@ -1,0 +1,70 @@
+"""`spotcast fetch`."""
+
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from spotcast.model.data.table import Table
+
+_EARLIEST = date(2015, 1, 1)  # an earlier year is a slip, and would cost minutes of requests
+
+
+def fetch(
+    market: Annotated[str, typer.Argument(metavar="MARKET", help="A European bidding zone, such as DE-LU.")],
+    first: Annotated[str, typer.Option("--from", metavar="DATE", help="The first day, such as 2024-01-01.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .parquet file.")],
+    last: Annotated[
+        str | None, typer.Option("--to", metavar="DATE", help="The last day.", show_default="tomorrow")
+    ] = None,
+    hourly: Annotated[bool, typer.Option("--hourly", help="Average quarter-hours into hours.")] = False,
+    weather: Annotated[bool, typer.Option(help="Weather, as forecast two days ahead.")] = True,
+    grid: Annotated[bool, typer.Option(help="Day-ahead forecasts of load, wind and solar.")] = True,
+) -> None:
+    """Download prices and covariates, as a table for train and backtest."""
+    from spotcast.app.live.history import download
+    from spotcast.app.live.zones import find_zone
+    from spotcast.app.output.saving import check_target, save
+    from spotcast.app.output.tables import table_csv
+    from spotcast.app.settings import read_settings
+    from spotcast.model.data.series import HOUR
+    from spotcast.model.errors import InputError
+
+    zone = find_zone(market)
+    check_target(out, [], [".csv", ".parquet"])
+    tomorrow = datetime.now(UTC).date() + timedelta(1)
+    start, end = _date(first, "--from"), min(_date(last, "--to"), tomorrow) if last else tomorrow
+    if not _EARLIEST <= start <= end:
+        raise InputError("--from", f"expected a day from {_EARLIEST} to {end}, found {start}")
+    without = [name for name, wanted in (("weather", weather), ("grid", grid)) if not wanted]
+    table = download(read_settings(), zone, start, end, _say, HOUR if hourly else None, without)
+    for notice in table.notices:
+        _say(f"warning: {notice.message}")
+    save(out, table_csv(table) if out.suffix.lower() == ".csv" else _parquet(table))
+    _say(f"Saved {len(table.prices):,} rows of {', '.join(['price', *table.names])} to {out}")
+
+
+def _say(line: str) -> None:
+    typer.echo(line, err=True)
+
+
+def _date(text: str, option: str) -> date:
+    from spotcast.model.errors import InputError, quote
+
+    try:
+        return date.fromisoformat(text.strip())
+    except ValueError:
+        raise InputError(option, f"expected a date like 2024-01-31, found {quote(text)}") from None
+
+
+def _parquet(table: "Table") -> bytes:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    times = pa.array(range(table.start, table.end, table.step), pa.timestamp("s", "UTC"))
+    sink = pa.BufferOutputStream()
+    columns = pa.table([times, table.prices, *table.covariates], ["time", "price", *table.names])
+    parquet.write_table(columns, sink)
+    return bytes(sink.getvalue())

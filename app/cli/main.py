@@ -1,0 +1,28 @@
+"""The `spotcast` program."""
+
+import sys
+
+import typer
+
+from spotcast.app.cli import backtest, convert, explain, fetch, forecast, retrain, serve, train
+from spotcast.model.errors import SpotcastError
+
+cli = typer.Typer(help="Electricity-price forecasts.", no_args_is_help=True, pretty_exceptions_enable=False)
+for command in (
+    serve.serve,
+    forecast.forecast,
+    explain.explain,
+    convert.convert,
+    fetch.fetch,
+    train.train,
+    backtest.backtest,
+    retrain.retrain,
+):
+    cli.command()(command)
+
+
+def main() -> None:
+    try:
+        cli()
+    except SpotcastError as error:
+        sys.exit(f"error: {error}")

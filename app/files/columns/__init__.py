@@ -1,0 +1,1 @@
+"""Recognising columns, and choosing the price and the covariates."""

@@ -1,0 +1,94 @@
+"""What columns are called. Patterns apply to `words(...)` of a name, unless they are units."""
+
+import re
+
+from spotcast.app.files.words import words
+
+PRICE = re.compile(
+    r"price|preis|prix|precio|preço|prezz|prijs|pris\b|\b(cena|hinta|lmp|lbmp|rrp|spp|pun|mcp|smp|hoep|prc)\b"
+    r"|\b(mcc|mlc|mce|auction|elspot)\b|价|プライス|価格"
+)
+# Prices that are not the one to forecast, unless the user says so.
+OTHER_PRICE = re.compile(
+    r"congest|loss|component|system ?energy|energy ?price ?(da|rt)\b|\b(mcc|mlc|mce|mghg|cong|ene|ghg)\b"
+    r"|\b(gas|coal|oil|brent|ttf|eua|co2|carbon|lag\d*|lagged|forecast|predicted|neighbours|anrainer)\b"
+    r"|volume|阻塞|网损|预测"
+)
+FORECAST = re.compile(r"forecast|prognos|prévision|prevision|predict|day ?ahead|\bfcst?\b|预测|日前|予測")
+FORECAST_QUANTITY = re.compile(r"load|demand|wind|solar|generation|renewable|负荷|风电|光伏|新能源")
+# Known only after delivery, or together with the price.
+OUTTURN = re.compile(
+    r"actual|outturn|reali[sz]|observed|measured|metered|real ?time|intraday|current|error|volume|cleared"
+    r"|schedul|accepted|awarded|traded|deviation|abweichung|imbalance|\b(id|rt|ist)\b|实际|实时|出清|偏差|実績"
+)
+LATER_MARKET = re.compile(r"real ?time|intraday|imbalance|balancing|\brt\b|实时")  # than the day-ahead
+PLACE = re.compile(
+    r"node|zone|area|region|location|settlement ?point|\b(hub|bus|name|ptid|country|market|sequence)\b"
+    r"|节点|地区"
+)
+GENERIC = re.compile(r"values?|mw|amount|wert|valor|y|数值|column \d+")
+
+KNOWN = {
+    "load": r"(total ?|system ?)?load|demand|consumption|netzlast|负荷|(统调|系统)负荷",
+    "wind": r"wind( power| generation)?|风电",
+    "solar": r"(generation )?(solar|pv)( power| generation)?|光伏",
+    "temperature": r"(air )?temp(erature?)?( 2 ?m)?|t2m|温度|气温",
+    "humidity": r"(relative ?)?humidity( 2 ?m)?|湿度",
+    "wind_speed": r"wind ?speed( 100 ?m)?|风速",
+    "cloud_cover": r"cloud ?cover|云量",
+    "radiation": r"(shortwave |solar )?radiation|ghi|辐照度",
+    "precipitation": r"precipitation|降水量?",
+    "generation": r"generation",
+    "renewables": r"renewables",
+    "zonal_load": r"zonal ?load",
+}
+# Names whose unit decides. Without one, "Last" may be the last price traded.
+BY_UNIT = {
+    ("wind", "m/s"): "wind_speed", ("wind", "km/h"): "wind_speed", ("wind", "mph"): "wind_speed",
+    ("solar", "w/m2"): "radiation", ("last", "mw"): "load", ("last", "gw"): "load",
+}  # fmt: skip
+# Weather at another height or place, such as wind_speed_10m or temperature_berlin.
+MORE_WEATHER = re.compile(r"(temperature|humidity|wind ?speed|radiation) \w.*")
+# Open-Meteo's means, totals and peaks over the interval that ends at the stamp. Its others are instants.
+TRAILING = re.compile(r"radiation|irradiance|precipitation|rain|showers|snowfall|gusts|duration|evapo")
+
+_SYMBOLS = {"€": "EUR", "£": "GBP", "元": "CNY", "円": "JPY", "RMB": "CNY"}
+CURRENCIES = "eur|usd|gbp|aud|cad|nzd|cny|rmb|jpy|chf|dkk|nok|sek|pln|czk|huf|ron|bgn"
+MONEY = re.compile(rf"(?i)[€$£¥円]|元/|(?<![a-z])({CURRENCIES})(?![a-z])|/ ?[mk]wh")
+_WHOLE = rf"[€$£¥元円]|(?<![a-z])(?:{CURRENCIES}|øre|öre|p|rp|kr|zł)"
+_CENTS = r"(?<![a-z])(?:euro?)?(?:c|cts?|cents?|¢)(?:[ _]?(?:[€$]|eur|usd))?"
+_PRICE_UNIT = re.compile(rf"(?i)(?:{_CENTS}|({_WHOLE}))[ _]?(?:/|per|pro|_)[ _]?([mk])wh")
+# What never stays above a thousand, and what often does.
+SMALL = re.compile(
+    r"(?i)[€£%°]|(?<![a-z])(euro?|usd|gbp|chf|aud|cad|nzd|gw|m/s|km/h)(?![a-z])|(/|per|pro|_)[ _]?kwh"
+    r"|temp|humid|speed|cloud"
+)
+LARGE = re.compile(r"(?i)(?<![a-z])([mk]w|huf|ft|czk|kč|jpy)(?![a-z])|load|last|demand|generation|wind|solar")
+_UNIT = re.compile(r"(?i)[\[(]?([kmg]wh?|%|°?[cf]|m/s|km/h|w/m2|mm|utc|\S+ ?/ ?[mk]wh)[\])]?")
+# To the units of the shared tables, as (factor, shift).
+_CONVERSIONS = {"kmh": (1 / 3.6, 0), "mph": (0.44704, 0), "kn": (1852 / 3600, 0),
+                "f": (5 / 9, -160 / 9), "gw": (1000, 0), "kw": (0.001, 0)}  # fmt: skip
+UNIT_SUFFIX = re.compile(rf" ({'|'.join(_CONVERSIONS)}|mw|c|ms|da|pct)$")  # as in load_gw
+
+
+def is_unit(text: str) -> bool:
+    return _UNIT.fullmatch(text) is not None
+
+
+def price_unit(text: str) -> str | None:
+    if not (match := _PRICE_UNIT.search(text)):
+        return None
+    money = match[1] or "ct"
+    money = money.upper() if len(money) == 3 and money.isascii() else money
+    return f"{_SYMBOLS.get(money, money)}/{'M' if match[2] in 'mM' else 'k'}Wh"
+
+
+def units(header: str) -> list[str]:
+    return re.findall(r"[\[(]([^\[\]()]*)[\])]", header.lower())
+
+
+def conversion(header: str, name: str) -> tuple[float, float]:
+    """A unit outside brackets counts only if `name` drops it, or `convert`'s output would convert twice."""
+    found = [re.sub("[°/]", "", unit) for unit in units(header)]
+    found += UNIT_SUFFIX.findall(words(header)) if name in KNOWN else []
+    return next((_CONVERSIONS[unit] for unit in found if unit in _CONVERSIONS), (1, 0))

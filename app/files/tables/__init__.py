@@ -1,0 +1,1 @@
+"""Finding a table in a file, and reading its numbers."""

@@ -1,0 +1,102 @@
+"""Numbered periods of a day: hours ending, settlement periods, 3A and 3B, hour 25."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from spotcast.app.files.tables.sheet import Bools, Column
+from spotcast.app.files.times.timezones import Zone
+from spotcast.app.files.times.wallclock import ends_to_utc
+from spotcast.app.files.words import tidy
+from spotcast.model.data.series import DAY, HOUR, Floats, Ints
+from spotcast.model.data.time import to_utc
+from spotcast.model.errors import InputError
+
+_STEPS = np.array([HOUR, 1800, 900, 300])
+_LABEL = re.compile(
+    r"(?:he|h|hr|hour|hour ending|period|sp|stunde|ora|hora|第|时段)?[ _]?(\d{1,3})(?:\.0+)? ?(?:h|时|点)?"
+    r"([abx*]?)(?:[ _]?q([1-4]))?"
+)
+
+
+@dataclass(frozen=True)
+class Periods:
+    numbers: Floats  # as written; NaN where a cell has none
+    again: Bools  # marked as the second pass of the repeated hour
+
+
+def parse_period(text: str) -> tuple[float, bool]:
+    if re.fullmatch(r"\d\.?\d*[eE]\+?0?\d", text):
+        text = f"{float(text):g}"
+    if len(text) > 30 or not (match := _LABEL.fullmatch(tidy(text).lower())):
+        return np.nan, False
+    number = (int(match[1]) - 1) * 4 + int(match[3]) if match[3] else int(match[1])
+    return number, match[2] not in ("", "a")
+
+
+def read_periods(columns: list[Column]) -> Periods:
+    """From one column, or from the hour and the interval within it."""
+    found = []
+    for column in columns:
+        texts, places = column.factorize()
+        numbers, again = np.array([parse_period(text) for text in texts], dtype=np.float64)[places].T
+        found.append(Periods(numbers, again == 1))
+    found.sort(key=lambda periods: -np.nanmax(periods.numbers))
+    main, within = found[0], found[-1].numbers
+    if len(found) > 1 and np.nanmax(main.numbers) <= 25 and np.nanmax(within) in (2, 4, 12):
+        hours = main.numbers - (np.nanmin(main.numbers) > 0)
+        return Periods(hours * np.nanmax(within) + within, main.again)
+    return main
+
+
+def period_starts(zone: Zone, days: Ints, numbers: Ints, flags: Bools | None, source: str) -> Ints:
+    """UTC starts of periods counted from 1. The highest number of a day shows how long they are."""
+    dates, places = np.unique(days, return_inverse=True)
+    begin, end = (_midnights(zone, dates + shift, source) for shift in (0, 1))
+    highest = np.zeros(len(dates), dtype=np.int64)
+    np.maximum.at(highest, places, numbers)
+    steps = _steps(highest, end - begin, source)
+    starts: Ints = begin[places] + (numbers - 1) * steps[places]
+    for day in np.flatnonzero(end - begin != DAY):
+        rows, step = np.flatnonzero(places == day), int(steps[day])
+        labels = _by_the_clock(numbers[rows], step, int(end[day] - begin[day]))
+        if labels is not None:
+            marked = None if flags is None else flags[rows]
+            ends = dates[day] * DAY + labels * step
+            starts[rows] = ends_to_utc(str(zone), ends, step, labels > 0, marked, source)[0] - step
+    if (late := starts >= end[places]).any():
+        date = days[late.argmax()].astype("datetime64[D]")
+        raise InputError(source, f"{date} has no period {numbers[late.argmax()]}; is the time zone right?")
+    return starts
+
+
+def _midnights(zone: Zone, days: Ints, source: str) -> Ints:
+    return to_utc(zone, days * DAY, source) if isinstance(zone, str) else days * DAY - zone
+
+
+def _steps(highest: Ints, lengths: Ints, source: str) -> Ints:
+    """Each day's step. It may become finer from one day on, as Europe's did, but never coarser."""
+    fitting = _STEPS[np.minimum(np.searchsorted((DAY + HOUR) // _STEPS, highest), len(_STEPS) - 1)]
+    whole = (highest * fitting == DAY) | (highest * fitting == lengths)
+    if not whole.any():
+        cause = f"no day has all its periods (they reach {highest.max()}), so their length is unknown"
+        raise InputError(source, f"{cause}. Include a whole day")
+    return np.minimum.accumulate(np.minimum(fitting, fitting[whole.argmax()]))
+
+
+def _by_the_clock(numbers: Ints, step: int, length: int) -> Ints | None:
+    """On a day of 23 or 25 hours: the numbers if they follow the clock, None if they count from midnight."""
+    if length < DAY:
+        skipped = not np.isin([2 * HOUR // step, 3 * HOUR // step], numbers).all()
+        return (
+            numbers if numbers.max() * step > length or (skipped and numbers.max() * step < length) else None
+        )
+    extra = np.flatnonzero(numbers * step > DAY)
+    if not len(extra):
+        return numbers
+    # An hour 25 that stands between two successive early hours repeats the first of them.
+    at = extra[0]
+    if step == HOUR and 0 < at < len(numbers) - 1 and numbers[at - 1] + 1 == numbers[at + 1] <= 4:
+        return np.where(numbers * step > DAY, numbers[at - 1], numbers)
+    return None

@@ -1,0 +1,133 @@
+"""Columns of dates and times of day. Each distinct date and each distinct time is parsed once."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from spotcast.app.files.tables.numbers import is_number, read_numbers
+from spotcast.app.files.tables.sheet import Bools, Column, Sheet, factorize
+from spotcast.app.files.times.dates import parse_date, read_days
+from spotcast.app.files.times.timezones import named_offset
+from spotcast.app.files.words import tidy
+from spotcast.model.data.series import DAY, HOUR, Floats
+
+# One match a line: the date, the time with its zone, and the rest of a "from - to" range.
+_SPLIT = re.compile(
+    r"^(?:([^:\n]*[^\d:\n])?(\d?\d:[^ ~\n]*(?: (?![-\u2013~] |to )[^ \n]*)*)(.?).*|(.*))$", re.MULTILINE
+)
+_COMPACT = re.compile(r"^(20\d{6})[T ]?(\d\d)(\d\d)?(?:00)?(Z?)$", re.MULTILINE)
+_CLOCK = re.compile(r"(\d\d?)(?::([0-5]\d)|(?= ?[ap]m))(?::([0-5]\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)? ?(.*)")
+_RANGE = re.compile(r"(\d\d?)(?::(\d\d))?(?::00)? ?(?:[-\u2013~]|to) ?(\d\d?)(?::(\d\d))?(?::00)?")
+_SERIAL_1970 = 25569  # spreadsheets count days from 1899-12-30
+
+
+class Clock(NamedTuple):
+    seconds: float  # since midnight
+    offset: float = np.nan  # from UTC, where the text states it
+
+
+@dataclass(frozen=True)
+class Stamped:
+    """A column's times. NaN marks a part that a cell lacks."""
+
+    days: Floats  # since 1970
+    seconds: Floats
+    offsets: Floats
+    ranged: bool = False  # the cells give "from - to", and these are the starts
+
+
+def has_date(text: str) -> bool:
+    """Whether a cell begins with a date, in any spelling but as a count of days or seconds."""
+    if not 5 < len(text) < 100:
+        return False
+    day, _, _, whole = _SPLIT.findall(_expand(tidy(text)))[0]
+    return parse_date(day or whole) is not None
+
+
+def is_count(text: str) -> bool:
+    """Whether a cell could be a spreadsheet's serial date or a Unix time."""
+    match = re.fullmatch(r"(\d{5,19})([.,]\d*)?", text.strip())
+    return match is not None and not np.isnan(_counted(np.array([float(match[1])]))[0][0])
+
+
+def is_clock(text: str) -> bool:
+    return not np.isnan(_clocks([text], "UTC")[0][0].seconds)
+
+
+def read_stamps(sheet: Sheet, column: Column, order: str | None, timezone: str) -> Stamped:
+    if column.cells.dtype.kind == "M":
+        times = np.where(np.isnat(column.cells), np.nan, column.cells.astype(np.int64))
+        return Stamped(times // DAY, times % DAY, np.full(len(times), 0.0 if column.utc else np.nan))
+    texts = column.texts()
+    if any(is_count(text) and not has_date(text) for text in texts[:5]):
+        cells = np.array([text if is_number(text) else "" for text in texts], dtype=object)
+        times, unix = _counted(read_numbers(sheet, Column(column.header, cells)))
+        return Stamped(times // DAY, times % DAY, np.where(unix, 0.0, np.nan))
+
+    text = "\n".join(texts)
+    if text.count("\n") >= len(texts) or not text.isascii():
+        text = "\n".join(map(tidy, texts))
+    parts = _SPLIT.findall(_expand(text) if ":" not in text else text)
+    dates, date_places = factorize([part[0] or part[3] for part in parts])
+    clocks, clock_places = factorize([part[1] for part in parts])
+    days = np.array(read_days(sheet.source, dates, order), dtype=np.float64)
+    parsed, ranged = _clocks(clocks, timezone)
+    seconds, offsets = np.array(parsed)[clock_places].T
+    if "" in clocks:  # a date alone is its midnight
+        seconds[clock_places == clocks.index("")] = 0
+    return Stamped(days[date_places], seconds, offsets, ranged or any(part[2] for part in parts[:50]))
+
+
+def read_clocks(column: Column, timezone: str) -> Stamped:
+    """A column of times of day."""
+    texts, places = column.factorize()
+    parsed, ranged = _clocks(texts, timezone)
+    seconds, offsets = np.array(parsed)[places].T
+    return Stamped(np.zeros(len(places)), seconds, offsets, ranged)
+
+
+def _expand(text: str) -> str:
+    return _COMPACT.sub(lambda at: f"{at[1]} {at[2]}:{at[3] or '00'}{at[4]}", text)
+
+
+def _counted(numbers: Floats) -> tuple[Floats, Bools]:
+    """Seconds since 1970 from serial dates or Unix times, and which of the two each was."""
+    serial = (numbers > 30_000) & (numbers < 70_000)
+    times = np.where(serial, np.rint((numbers - _SERIAL_1970) * 1440) * 60, np.nan)
+    for scale in (1, 1e3, 1e6, 1e9):
+        times = np.where((numbers > 4e8 * scale) & (numbers < 4e9 * scale), np.rint(numbers / scale), times)
+    return times, ~serial
+
+
+def _clocks(texts: list[str], timezone: str) -> tuple[list[Clock], bool]:
+    texts = [tidy(text).lower() for text in texts]
+    starts = [_range_start(text) for text in texts]
+    # 04:00-05:00 is also a time with an offset, so it is a range only among other ranges.
+    ranges = sum(start is not None for start in starts)
+    if 2 * ranges > len(texts):
+        return [Clock(np.nan if start is None else start) for start in starts], True
+    return [_clock(text, timezone) for text in texts], False
+
+
+def _range_start(text: str) -> int | None:
+    if not (match := _RANGE.fullmatch(text)):
+        return None
+    hour, minute, last_hour, last_minute = (int(part or 0) for part in match.groups())
+    start, end = hour * HOUR + minute * 60, last_hour * HOUR + last_minute * 60
+    put_back = -HOUR < end - start <= 0  # as the clock is in autumn: 02:45-02:00
+    return start if start < DAY and (put_back or 0 < (end - start) % DAY <= 2 * HOUR) else None
+
+
+def _clock(text: str, timezone: str) -> Clock:
+    if not (match := _CLOCK.fullmatch(text)):
+        return Clock(np.nan)
+    hour, half, zone = int(match[1]), match[4], match[5]
+    offset = named_offset(zone, timezone) if zone else np.nan
+    if offset is None or (half and hour > 12):
+        return Clock(np.nan)
+    if half:
+        hour = hour % 12 + 12 * (half == "p")
+    seconds = hour * HOUR + int(match[2] or 0) * 60 + round(float((match[3] or "0").replace(",", ".")))
+    return Clock(seconds if seconds <= DAY else np.nan, offset)

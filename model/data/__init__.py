@@ -1,0 +1,1 @@
+"""From series as they were sent to the window that one forecast reads."""

@@ -1,0 +1,170 @@
+"""Time alignment: prices and covariates, each on its own clock, onto one grid. See docs/alignment.md."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import gcd
+
+import numpy as np
+
+from spotcast.model.data.blocks import Block, combine, read_block
+from spotcast.model.data.markets import Market
+from spotcast.model.data.segments import Segments, average
+from spotcast.model.data.series import DAY, HOUR, QUARTER, Series, canonical, extent
+from spotcast.model.data.table import Table
+from spotcast.model.data.time import check_range, show, utc_offsets
+from spotcast.model.errors import InputError, Notice, quote
+from spotcast.model.limits import MAX_COVARIATES, MAX_NAME, MAX_YEARS
+
+_PRICE_STEPS = {60 * minutes for minutes in (1, 5, 10, 15, 20, 30, 60)}
+
+
+@dataclass(frozen=True)
+class Prices:
+    """A market's checked prices, not yet on a grid."""
+
+    market: Market
+    segments: Segments
+    step: int  # of the latest price
+
+    @property
+    def end(self) -> int:
+        return int(self.segments.ends[-1])
+
+    @property
+    def model_step(self) -> int:
+        return HOUR if self.step == HOUR else QUARTER
+
+    @property
+    def answer_step(self) -> int:
+        """Half-hours are forecast as quarter-hours, and averaged."""
+        return self.step if self.step == HOUR // 2 else self.model_step
+
+    def floor(self, time: int, step: int) -> int:
+        """The last edge, up to `time`, of the grid of `step`: the prices' own, or the local clock's."""
+        if step <= self.step:
+            return time - (time - self.end) % step
+        return time - (time + int(utc_offsets(self.market.timezone, self.segments.ends[-1:])[0])) % step
+
+
+def align(
+    market: Market, prices: Sequence[Series], covariates: Sequence[Series], step: int | None = None
+) -> Table:
+    """Everything on one grid, from the first price to the last value of any series. No gap is filled."""
+    known = read_prices(market, prices)
+    step = step or known.step
+    return tabulate(known, read_covariates(known, covariates, step), step)
+
+
+def read_prices(market: Market, prices: Sequence[Series], origin: int | None = None) -> Prices:
+    """Prices from `origin` on are dropped before anything is read from them, their step included."""
+    if origin is not None:
+        prices = [_before(series, origin) for series in prices]
+    _check_times(prices)
+    # A block too short to show its step takes that of the longest.
+    blocks: list[Block] = []
+    for series in sorted(prices, key=lambda series: -len(series.times)):
+        block = read_block(market.timezone, series, _latest_step(blocks[0]) if blocks else HOUR)
+        if len(block.segments.starts):
+            blocks.append(_checked_prices(market.timezone, block))
+    if not blocks:
+        before = "" if origin is None else f" before the origin, {show(market.timezone, origin)}"
+        raise InputError("prices", f"too little history: there is no price{before}; two days are needed")
+    latest = max(blocks, key=lambda block: (block.segments.ends[-1], -_latest_step(block)))
+    return Prices(market, combine(market.timezone, blocks, HOUR), _latest_step(latest))
+
+
+def read_covariates(prices: Prices, covariates: Sequence[Series], step: int) -> dict[str, Segments]:
+    """Each covariate that has a value, by name in sorted order, for a grid of `step`."""
+    _check_times(covariates, int(prices.segments.starts[0]), prices.end)
+    timezone = prices.market.timezone
+    named: dict[str, list[Block]] = {}
+    for series in covariates:
+        name = _covariate_name(series)
+        block = read_block(timezone, series, prices.step)
+        if len(block.segments.starts):
+            named.setdefault(name, []).append(block)
+        if len(named) > MAX_COVARIATES:
+            raise InputError("covariates", f"more than {MAX_COVARIATES} names, which is the limit")
+    return {name: combine(timezone, named[name], step) for name in sorted(named)}
+
+
+def tabulate(
+    prices: Prices, covariates: dict[str, Segments], step: int, within: tuple[int, int] | None = None
+) -> Table:
+    """Averages every series over each step of the grid. `within` bounds the table's times."""
+    start = int(prices.segments.starts[0])
+    end = max([prices.end, *(int(segments.ends[-1]) for segments in covariates.values())])
+    if within:
+        start, end = max(start, within[0]), min(end, within[1])
+    start, end = prices.floor(start, step), prices.floor(end, step)
+    rows = np.full((1 + len(covariates), max(end - start, 0) // step), np.nan)
+    notices = []
+    for row, (name, segments) in zip(rows, {"price": prices.segments, **covariates}.items(), strict=True):
+        if partial := average(segments, start, step, row):
+            message = f"{name}: {partial} steps are means of data that covers only part of the step"
+            notices.append(Notice("partial_steps", message))
+    return Table(prices.market, start, step, rows[0], tuple(covariates), rows[1:], tuple(notices))
+
+
+def _before(series: Series, origin: int) -> Series:
+    kept = series.times <= origin if series.stamps == "end" else series.times < origin
+    return replace(series, times=series.times[kept], values=series.values[kept])
+
+
+def _latest_step(block: Block) -> int:
+    return int(block.segments.ends[-1] - block.segments.starts[-1])
+
+
+def _checked_prices(timezone: str, block: Block) -> Block:
+    series, (starts, ends, values, slopes) = block.source, block.segments
+    if block.instant:
+        raise InputError(series.field, "a price holds for an interval: stamps must be start or end")
+    steps = ends - starts
+    shortest, longest = extent(steps)
+    if longest > HOUR:
+        coarse = steps > HOUR
+        if 2 * np.count_nonzero(coarse) >= len(steps):
+            raise InputError(
+                series.field,
+                f"prices are {steps[coarse].min() / HOUR:g} hours apart; expected a step of an hour or less",
+            )
+        # Among finer prices, a stretch of sparse ones has gaps rather than a longer step.
+        steps = np.minimum(steps, HOUR)
+        starts, ends = (ends - steps, ends) if series.stamps == "end" else (starts, starts + steps)
+    for step in [shortest] if shortest == longest else np.unique(steps).tolist():
+        odd = steps == step
+        if step in _PRICE_STEPS:
+            odd &= starts % gcd(step, QUARTER) != 0
+        if odd[at := odd.argmax()]:
+            raise InputError(
+                series.field,
+                f"the price from {show(timezone, starts[at])} to {show(timezone, ends[at])} is off the grid; "
+                "expected steps such as 5, 15, 30 or 60 minutes, in line with the clock",
+            )
+    return Block(series, block.rank, block.instant, Segments(starts, ends, values, slopes))
+
+
+def _covariate_name(series: Series) -> str:
+    name = canonical(series.name)
+    if name == "price":
+        raise InputError(
+            series.field,
+            f"{quote(series.name)} names the series to forecast. "
+            "If this is another market's price, give it another name, such as price_fr",
+        )
+    if not name.strip() or len(name) > MAX_NAME:
+        raise InputError(series.field, f"a covariate's name must have 1 to {MAX_NAME} characters")
+    return name
+
+
+def _check_times(blocks: Sequence[Series], *known: int) -> None:
+    for series in blocks:
+        if len(series.times) != len(series.values):
+            raise InputError(series.field, f"{len(series.values)} values for {len(series.times)} times")
+        if len(series.times):
+            first, last = extent(series.times)
+            check_range(first, last, series.field)
+            known = min((first, *known)), max((last, *known))
+            if known[1] - known[0] > MAX_YEARS * 365.25 * DAY:
+                span = f"{show('UTC', known[0])[:10]} to {show('UTC', known[1])[:10]}"
+                raise InputError(series.field, f"the data spans {span}; the limit is {MAX_YEARS} years")

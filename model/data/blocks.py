@@ -1,0 +1,176 @@
+"""From the blocks in which one series was given to a single function of time."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from math import isnan
+from typing import NamedTuple
+
+import numpy as np
+
+from spotcast.model.data.segments import Segments, concatenate, overlay
+from spotcast.model.data.series import DAY, HOUR, INSTANTS, Floats, Ints, Series, canonical, extent
+from spotcast.model.data.steps import infer_steps
+from spotcast.model.data.time import add_days, show, utc_offsets
+from spotcast.model.errors import InputError
+from spotcast.model.limits import LATEST, MAX_MAGNITUDE, SHORT_GAP
+
+_AGREEMENT = 1e-6  # relative: the same number after a trip through float32
+
+
+class Block(NamedTuple):
+    source: Series
+    rank: int  # the higher wins: observations, then forecast runs from the newest
+    instant: bool
+    segments: Segments  # for instants: each reading, lasting until the next is due
+
+
+def read_block(timezone: str, series: Series, fallback: int) -> Block:
+    """Sorts and checks the stamps, and finds each value's interval. `fallback` is a step of last resort."""
+    stamps = series.stamps or ("instant" if canonical(series.name) in INSTANTS else "start")
+    times, values = series.times, np.asarray(series.values, dtype=np.float64)
+    lowest, highest = extent(values) if len(values) else (0.0, 0.0)
+    if not -MAX_MAGNITUDE <= lowest <= highest <= MAX_MAGNITUDE:
+        _check_magnitude(timezone, series, values)
+    closest = _closest(times)
+    if closest <= 0:
+        order = np.lexsort((values, times))  # among equal stamps, nulls come last
+        times, values = times[order], values[order]
+        repeated = times[1:] == times[:-1]
+        _check_agreement(timezone, series, times, values, repeated)
+        kept = np.append(True, ~repeated)
+        times, values = times[kept], values[kept]
+        closest = _closest(times)
+
+    # End stamps are start stamps with time running backwards.
+    direction = -1 if stamps == "end" else 1
+    far = _far_edges(timezone, series, times, closest, direction, fallback)
+    starts, ends = (far, times) if stamps == "end" else (times, far)
+    segments = Segments(starts, ends, values, np.zeros(len(values)))
+    if isnan(lowest):
+        segments = segments.take(~np.isnan(values))
+    rank = LATEST if series.issued_at is None else series.issued_at
+    return Block(series, rank, stamps == "instant", segments)
+
+
+def combine(timezone: str, blocks: Sequence[Block], step: int) -> Segments:
+    """One series from its blocks, none of them empty. Among blocks of equal rank the finer wins."""
+    if len(blocks) > 1:
+        blocks = sorted(blocks, key=_precedence)
+        for _, equals in groupby(blocks, key=lambda block: (block.rank, block.instant)):
+            _check_equals_agree(timezone, list(equals))
+    elif not blocks[0].instant:
+        return blocks[0].segments
+    layers = []
+    for instant, run in groupby(blocks, key=lambda block: block.instant):
+        parts = [block.segments for block in run]
+        layers += [_join(_best_readings(parts), step)] if instant else parts
+    return overlay(layers)
+
+
+def _closest(times: Ints) -> int:
+    return extent(times[1:] - times[:-1])[0] if len(times) > 1 else LATEST
+
+
+def _far_edges(
+    timezone: str, series: Series, times: Ints, closest: int, direction: int, fallback: int
+) -> Ints:
+    """The other edge of each stamp's interval."""
+
+    def steps(clock: Ints) -> Ints | int:
+        return series.step or infer_steps(direction * clock[::direction], fallback)[::direction]
+
+    if closest >= DAY - HOUR and len(times):
+        local = times + utc_offsets(timezone, times)
+        if not (np.diff(local) % DAY).any():
+            days, rest = np.divmod(steps(local), DAY)
+            if not np.any(rest) and np.min(days) * DAY <= _closest(local):
+                return add_days(timezone, times, direction * days)
+        if series.step and series.step % DAY == 0 and closest >= series.step - HOUR:
+            # Days on some other clock: each lasts until the next begins.
+            return direction * _until_next(direction * times[::direction], series.step)[::direction]
+    if series.step and closest < series.step:
+        stamp = show(timezone, times[np.diff(times).argmin() + 1])
+        raise InputError(series.field, f"{stamp} is less than the stated step after the stamp before it")
+    return times + direction * steps(times)
+
+
+def _until_next(times: Ints, step: int) -> Ints:
+    following = np.append(times[1:], times[-1] + step)
+    return np.where(following - times <= step + HOUR, following, times + step)
+
+
+def _precedence(block: Block) -> tuple[int, bool, float, int]:
+    starts, ends, *_ = block.segments
+    return block.rank, not block.instant, -float((ends - starts).mean()), int(starts[0])
+
+
+def _best_readings(layers: Sequence[Segments]) -> Segments:
+    """Drops each reading that a later layer repeats, or spans with two successive readings."""
+    if len(layers) == 1:
+        return layers[0]
+    claims = []
+    for index, (starts, ends, _, slopes) in enumerate(layers):
+        joined = np.append(ends[:-1] >= starts[1:], False)
+        claims.append(Segments(starts, np.where(joined, ends, starts + 1), slopes + index, slopes))
+    winner = overlay(claims)
+    readings = concatenate(layers)
+    shown = winner.values[winner.starts.searchsorted(readings.starts)] == concatenate(claims).values
+    readings = readings.take(shown)
+    return readings.take(readings.starts.argsort())
+
+
+def _join(readings: Segments, step: int) -> Segments:
+    """Lines between successive readings. One that has no successor lasts a grid step at most."""
+    times, due, values, _ = readings
+    lasts = due - times
+    spacings = times[1:] - times[:-1]
+    reach = np.maximum(lasts[:-1], lasts[1:])
+    ends = times + np.minimum(lasts, step)
+    ends[:-1] = np.where(spacings <= reach, times[1:], ends[:-1])
+    slopes = np.zeros(len(times))
+    slopes[:-1] = np.where(spacings <= reach + SHORT_GAP, (values[1:] - values[:-1]) / spacings, 0)
+    return Segments(times, ends, values, slopes)
+
+
+def _check_magnitude(timezone: str, series: Series, values: Floats) -> None:
+    if np.count_nonzero(absurd := np.abs(values) > MAX_MAGNITUDE):
+        at = absurd.argmax()
+        raise InputError(
+            series.field,
+            f"{series.name} at {show(timezone, series.times[at])} is {values[at]:g}; "
+            f"expected a finite number within ±{MAX_MAGNITUDE:g}, or null for a missing value",
+        )
+
+
+def _check_equals_agree(timezone: str, blocks: Sequence[Block]) -> None:
+    if len(blocks) > 1:
+        starts, ends, values, _ = concatenate([block.segments for block in blocks])
+        if blocks[0].instant:
+            ends = starts
+        order = np.lexsort((values, ends, starts))
+        repeated = (np.diff(starts[order]) == 0) & (np.diff(ends[order]) == 0)
+        if (clashes := np.flatnonzero(repeated & _differ(values[order]))).size:
+            pair = order[clashes[0] : clashes[0] + 2]
+            sizes = np.cumsum([len(block.segments.starts) for block in blocks])
+            one, other = (blocks[at].source for at in sizes.searchsorted(pair, side="right"))
+            stamp = (ends if one.stamps == "end" else starts)[pair[0]]
+            raise _conflict(timezone, one, stamp, values[pair], f" (in {other.field})")
+
+
+def _check_agreement(
+    timezone: str, series: Series, times: Ints, values: Floats, repeated: np.ndarray
+) -> None:
+    if (clashes := np.flatnonzero(repeated & _differ(values))).size:
+        raise _conflict(timezone, series, times[clashes[0]], values[clashes[0] : clashes[0] + 2])
+
+
+def _differ(values: Floats) -> np.ndarray:
+    return np.abs(values[1:] - values[:-1]) > _AGREEMENT * np.abs(values[1:])
+
+
+def _conflict(timezone: str, series: Series, time: np.int64, pair: Floats, where: str = "") -> InputError:
+    stamp = show(timezone, time)
+    if timezone != "UTC":
+        stamp += f" ({show('UTC', time)[:19]}Z)"
+    cause = f"conflicting values of {series.name} at {stamp}: {pair[0]:.9g} and {pair[1]:.9g}{where}"
+    return InputError(series.field, cause)

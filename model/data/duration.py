@@ -1,0 +1,60 @@
+"""ISO 8601 durations. Days follow the local clock; hours, minutes and seconds are exact."""
+
+import re
+from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
+
+from spotcast.model.data.series import DAY, HOUR
+from spotcast.model.errors import InputError, quote
+from spotcast.model.limits import MAX_STEP
+
+_PART = r"(?:(\d{{1,9}}(?:\.\d{{1,9}})?){})?"
+_DURATION = re.compile(f"P{''.join(map(_PART.format, 'YMWD'))}(?:T{''.join(map(_PART.format, 'HMS'))})?")
+
+
+class Duration(NamedTuple):
+    days: int
+    seconds: int
+
+    @property
+    def nominal(self) -> int:
+        """Seconds, where no clock change falls within it."""
+        return self.days * DAY + self.seconds
+
+
+@lru_cache(maxsize=256)
+def parse_duration(text: str, field: str) -> Duration:
+    match = _DURATION.fullmatch(text.upper().replace(",", "."))
+    if not match:
+        raise InputError(field, f"expected an ISO 8601 duration like PT15M, PT1H or P1D, found {quote(text)}")
+    years, months, weeks, days, hours, minutes, seconds = (Fraction(part or 0) for part in match.groups())
+    if years or months:
+        raise InputError(
+            field,
+            f"{quote(text)} counts months or years, which have no fixed length. "
+            "Minutes follow a T, as in PT15M; monthly values are given with `times`",
+        )
+    whole_days, part = divmod(7 * weeks + days, 1)
+    exact = part * DAY + hours * HOUR + minutes * 60 + seconds
+    duration = Duration(whole_days, int(exact))
+    if exact.denominator != 1 or not 0 < duration.nominal <= MAX_STEP:
+        raise InputError(
+            field, f"expected whole seconds, from one to {MAX_STEP // DAY} days; found {quote(text)}"
+        )
+    return duration
+
+
+def format_step(step: int) -> str:
+    return f"PT{step // HOUR}H" if step % HOUR == 0 else f"PT{step // 60}M"
+
+
+def horizon_steps(asked: int | str, step: int, most: int) -> int:
+    """Reads --horizon: a number of steps, or a duration whose days have 24 hours."""
+    text = str(asked)
+    seconds = (
+        int(text) * step if re.fullmatch(r"-?\d{1,9}", text) else parse_duration(text, "--horizon").nominal
+    )
+    if seconds % step or not 0 < seconds <= most * step:
+        raise InputError("--horizon", f"expected 1 to {most} steps of {format_step(step)}, found {text}")
+    return seconds // step

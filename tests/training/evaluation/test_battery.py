@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+from spotcast.training.evaluation.battery import schedule, trade
+
+ONE_WAY = 0.9**0.5
+
+
+def stored(sold):
+    return np.cumsum(np.where(sold < 0, -sold * ONE_WAY, -sold / ONE_WAY), axis=-1)
+
+
+def best_profit(prices):
+    """An integer program with a switch per hour, over (bought, sold, switch)."""
+    n = len(prices)
+    eye, zero, running = np.eye(n), np.zeros((n, n)), np.tri(n)
+    constraints = [
+        LinearConstraint(np.hstack([running * ONE_WAY, -running / ONE_WAY, zero]), 0, [2] * (n - 1) + [0]),
+        LinearConstraint(np.hstack([eye, zero, -eye]), ub=0),
+        LinearConstraint(np.hstack([zero, eye, eye]), ub=1),
+    ]
+    costs = np.concatenate([prices, -prices, np.zeros(n)])
+    return -milp(costs, constraints=constraints, bounds=Bounds(0, 1), integrality=np.repeat([0, 0, 1], n)).fun
+
+
+def days(count, steps=24):
+    noise = np.random.default_rng(0).normal(0, 15, (count, steps))
+    return 25 + 50 * np.cos(np.linspace(0, 2 * np.pi, steps)) + noise
+
+
+@pytest.mark.parametrize("step", [3600, 900])
+def test_one_cheap_hour_and_one_dear_hour_earn_the_spread_less_the_losses(step):
+    prices = np.repeat([[10.0, 100.0]], 3600 // step, axis=1)
+    assert trade(prices, prices, step).perfect == pytest.approx([0.9 * 100 - 10])
+
+
+@pytest.mark.parametrize("step", [3600, 900])
+def test_negative_prices_never_make_it_charge_and_discharge_at_once(step):
+    # Energy burnt within a step would be missing from the net trades, and the day would not end empty.
+    steps = 86400 // step
+    prices = np.vstack([days(5, steps), np.full(steps, -80.0), np.minimum(days(1, steps), 0)])
+    sold = schedule(prices, step)
+    assert np.abs(sold).max() <= step / 3600 + 1e-6
+    assert stored(sold).min() > -1e-5
+    assert stored(sold).max() < 2 + 1e-5
+    np.testing.assert_allclose(stored(sold)[:, -1], 0, atol=1e-5)
+
+
+def test_perfect_foresight_matches_an_integer_program():
+    prices = days(12)
+    assert trade(prices, prices, 3600).perfect == pytest.approx(
+        [best_profit(day) for day in prices], rel=2e-3
+    )
+
+
+def test_a_wrong_forecast_loses_money():
+    profits = trade(np.array([[100.0, 10.0]]), np.array([[10.0, 100.0]]), 3600)
+    assert profits.forecast == pytest.approx([0.9 * 10 - 100])
+    assert profits.perfect == pytest.approx([0])
+
+
+def test_no_energy_is_carried_into_the_next_day():
+    assert not schedule(np.array([[1.0, 1.0], [100.0, 100.0]]), 3600).any()
+
+
+def test_it_stands_idle_where_the_outcome_is_unknown():
+    profits = trade(np.array([[np.nan, 50.0, 100.0]]), np.array([[0.0, 50.0, 100.0]]), 3600)
+    assert profits.forecast == pytest.approx([0.9 * 100 - 50])
+
+
+def test_the_schedule_does_not_depend_on_the_unit():
+    np.testing.assert_allclose(schedule(days(3) * 1e-9, 3600), schedule(days(3), 3600), atol=1e-6)

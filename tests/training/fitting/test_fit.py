@@ -1,0 +1,149 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from spotcast.model import networks
+from spotcast.model.data.series import DAY, HOUR, QUARTER
+from spotcast.model.data.simulator import simulate
+from spotcast.model.errors import InputError
+from spotcast.model.features import QUANTILES
+from spotcast.training.fitting.examples import Variety, draw, midnights, plain, stream
+from spotcast.training.fitting.fit import Plan, evaluate, fit
+from spotcast.training.fitting.loss import forecast_loss
+from spotcast.training.pretrain import corpus
+
+MARKET = simulate(5, 60)
+EXAMPLES = plain(MARKET, midnights(MARKET)[10:])
+PLAN = Plan(steps=20, rate=3e-3, batch=8, uses=2, checks=4)
+
+
+def tiny():
+    torch.manual_seed(0)
+    return networks.build(networks.DEFAULT, {"width": 16, "heads": 2, "layers": 1})
+
+
+def source(rng):
+    return EXAMPLES[rng.integers(len(EXAMPLES))]
+
+
+def weights(network):
+    return torch.nn.utils.parameters_to_vector(network.parameters())
+
+
+def test_training_lowers_the_loss_and_follows_its_seed():
+    first, again, other = tiny(), tiny(), tiny()
+    for network, seed in ((first, 0), (again, 0), (other, 1)):
+        fit(network, source, replace(PLAN, seed=seed), title=None)
+    assert evaluate(first, EXAMPLES) < 0.98 * evaluate(tiny(), EXAMPLES)
+    assert torch.equal(weights(first), weights(again))
+    assert not torch.equal(weights(first), weights(other))
+
+
+def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
+    checkpoint = tmp_path / "run.safetensors"
+
+    def failing(rng):
+        if checkpoint.exists():
+            raise KeyboardInterrupt
+        return source(rng)
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(tiny(), failing, PLAN, checkpoint=checkpoint, title=None)
+    unbroken, resumed = tiny(), networks.build(networks.DEFAULT, {"width": 16, "heads": 2, "layers": 1})
+    fit(unbroken, source, PLAN, title=None)
+    fit(resumed, source, PLAN, checkpoint=checkpoint, title=None)
+    assert torch.equal(weights(resumed), weights(unbroken))
+
+
+def test_a_damaged_checkpoint_is_started_over(tmp_path):
+    (tmp_path / "run.safetensors").touch()
+    unbroken, again = tiny(), tiny()
+    fit(unbroken, source, PLAN, title=None)
+    fit(again, source, PLAN, checkpoint=tmp_path / "run.safetensors", title=None)
+    assert torch.equal(weights(again), weights(unbroken))
+
+
+def test_training_that_only_harms_stops_early_and_keeps_the_best_weights():
+    drawn = []
+
+    def misleading(rng):
+        drawn.append(1)
+        example = source(rng)
+        return example | {"target": example["target"] + 5}
+
+    network = tiny()
+    opposite = [example | {"target": example["target"] - 5} for example in EXAMPLES]
+    fitted = fit(network, misleading, replace(PLAN, steps=200, checks=20, patience=2), opposite, title=None)
+    assert fitted.step == 0
+    assert len(drawn) < 200
+    assert torch.equal(weights(network), weights(tiny()))
+
+
+def test_the_loss_is_least_at_the_true_quantiles_and_mean():
+    prices = np.random.default_rng(0).exponential(1, 20_000)
+    target = torch.tensor(2 * np.arcsinh(prices / 2), dtype=torch.float32)[None]
+    guess = torch.ones(8, requires_grad=True)
+    optimiser = torch.optim.Rprop([guess], lr=0.1)
+    for _ in range(60):
+        optimiser.zero_grad()
+        forecast_loss(guess.expand(1, 20_000, 8), target, torch.ones(1)).backward()
+        optimiser.step()
+    expected = [*(-np.log1p(-np.array(QUANTILES))), 1]
+    np.testing.assert_allclose(2 * np.sinh(guess.detach().numpy() / 2), expected, atol=0.05)
+
+
+def test_huber_changes_only_how_the_point_forecast_is_scored():
+    def gradient(kind):
+        forecast = torch.zeros(1, 2, 8, requires_grad=True)
+        forecast_loss(forecast, torch.tensor([[0.2, torch.nan]]), torch.ones(1), kind).backward()
+        return forecast.grad[0]
+
+    assert (gradient("huber") != gradient("pinball")).nonzero().tolist() == [[0, 3]]
+    assert (gradient("huber")[1] == 0).all()
+
+
+@pytest.mark.parametrize("step", [HOUR, QUARTER])
+@pytest.mark.parametrize("seed", range(8))
+def test_prices_from_the_origin_on_reach_the_target_and_never_the_inputs(step, seed):
+    market, variety = simulate(5, 40, step), Variety(any_hour=0, later_day=0.5, gaps=0.5, coarse=0.5)
+    midnight = int(midnights(market)[25])
+    later = np.arange(market.start, market.end, step) >= midnight
+    other = replace(market, prices=np.where(later, market.prices + 30, market.prices))
+    one, two = (draw(table, midnight, variety, np.random.default_rng(seed)) for table in (market, other))
+    assert (two.pop("target") > one.pop("target")).all()
+    for name in one:
+        np.testing.assert_array_equal(one[name], two[name])
+
+
+def test_day_ahead_covariates_are_hidden_after_the_first_lead_day():
+    midnight, variety = int(midnights(MARKET)[30]), Variety(0, 1, 0, 0, 0, 0)
+
+    def inputs(changed):
+        covariates = MARKET.covariates.copy()
+        covariates[MARKET.names.index(changed), (midnight + DAY - MARKET.start) // HOUR :] *= 2
+        return draw(replace(MARKET, covariates=covariates), midnight, variety, np.random.default_rng(0))[
+            "horizon"
+        ]
+
+    np.testing.assert_array_equal(inputs("load"), inputs("wind"))
+    assert not np.array_equal(inputs("load"), inputs("temperature"))
+
+
+def test_every_part_of_the_corpus_gives_finite_examples():
+    tables, variety = [simulate(seed, 230) for seed in range(2)], Variety()
+    for part in (
+        corpus.real(tables, variety),
+        corpus.repriced(tables, variety),
+        corpus.simulated(HOUR, variety),
+    ):
+        for example in map(stream(part, seed=0, keep=1), range(15)):
+            assert np.isfinite(example["horizon"]).all()
+            assert np.isfinite(example["target"]).any()
+
+
+def test_constant_prices_are_refused_as_training_data():
+    flat = replace(MARKET, prices=np.full(len(MARKET.prices), 40.0))
+    with pytest.raises(InputError, match="constant"):
+        fit(tiny(), lambda rng: draw(flat, int(midnights(flat)[0]), Variety(), rng), PLAN, title=None)

@@ -1,0 +1,1 @@
+"""Scores of forecasts, and the backtest's report."""

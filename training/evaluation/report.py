@@ -1,0 +1,155 @@
+"""A backtest, written out: as JSON, as tables, and as one self-contained HTML page."""
+
+from dataclasses import asdict, dataclass
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from spotcast.model.data.duration import format_step
+from spotcast.model.features import MEDIAN
+from spotcast.training.backtest import Backtest
+from spotcast.training.evaluation import battery
+from spotcast.training.evaluation.metrics import BANDS, Errors, daily_mae, ratio, spike_threshold
+
+_WORST = 4  # spike days that are listed and plotted
+_NOTHING = "n/a"
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def to_json(backtest: Backtest) -> bytes:
+    scores, table = backtest.scores, backtest.table
+    maes = daily_mae(backtest.outcome, backtest.forecast[..., MEDIAN])
+    earned, perfect = scores.profits.forecast.sum(), scores.profits.perfect.sum()
+    worst = worst_spike_days(backtest)
+    fields = {
+        "model": backtest.model,
+        "market": table.market,
+        "step": format_step(table.step),
+        "horizon": backtest.forecast.shape[1],
+        "history": backtest.history,
+        "covariates": backtest.covariates,
+        "from": backtest.dates[0],
+        "to": backtest.dates[-1],
+        "days": len(backtest.dates),
+        "skipped": backtest.skipped,
+        **asdict(scores.overall),
+        "naive_p_value": scores.naive_p_value,
+        "by_lead_day": scores.by_lead_day,
+        "by_period": {
+            name: {"hours": scores.hours[name], **asdict(errors)} for name, errors in scores.by_period.items()
+        },
+        "spikes": {**asdict(scores.spikes), "worst_days": [backtest.dates[day] for day in worst]},
+        "battery": {"profit": earned, "perfect_profit": perfect, "share": ratio(earned, perfect)},
+        "warnings": backtest.warnings,
+        "notes": backtest.notes,
+        "daily_mae": dict(zip(map(str, backtest.dates), maes, strict=True)),
+    }
+    return orjson.dumps(fields, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY)
+
+
+def to_html(backtest: Backtest) -> str:
+    # Importing these takes a second, which a backtest without a page need not pay.
+    from jinja2 import Environment, StrictUndefined
+
+    from spotcast.training.evaluation.plots import plots
+
+    source = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
+    return (
+        Environment(autoescape=True, undefined=StrictUndefined)
+        .from_string(source)
+        .render(
+            backtest=backtest,
+            title=title(backtest),
+            setting=setting(backtest),
+            sections=sections(backtest),
+            plots=plots(backtest, worst_spike_days(backtest)),
+        )
+    )
+
+
+def title(backtest: Backtest) -> str:
+    market = backtest.table.market
+    return f"Backtest of {market.name or market.timezone}, {backtest.dates[0]} to {backtest.dates[-1]}"
+
+
+def setting(backtest: Backtest) -> str:
+    return (
+        f"Model: {backtest.model}. Days: {len(backtest.dates):,}. Horizon: {backtest.forecast.shape[1]} x "
+        f"{backtest.table.step // 60} minutes from midnight. History: up to {backtest.history:,} steps. "
+        f"Covariates: {', '.join(backtest.covariates) or 'none'}."
+    )
+
+
+def sections(backtest: Backtest) -> list[Section]:
+    scores = backtest.scores
+    overall, spikes = scores.overall, scores.spikes
+    earned, perfect = scores.profits.forecast.sum(), scores.profits.perfect.sum()
+    p_value = _NOTHING if scores.naive_p_value is None else f"{scores.naive_p_value:.3f}"
+    headline = [
+        ["MAE", _amount(overall.mae)],
+        ["RMSE", _amount(overall.rmse)],
+        ["Bias (forecast - outcome)", _amount(overall.bias)],
+        ["MAE of the weekly naive", _amount(overall.naive_mae)],
+        ["MAE relative to it", _share(overall.relative_mae)],
+        ["Diebold-Mariano p-value against it", "< 0.001" if p_value == "0.000" else p_value],
+        ["Pinball loss", _amount(overall.pinball)],
+        *([f"Coverage of the {name}% band", _share(overall.coverage[name])] for name in BANDS),
+    ]
+    spike_rows = [
+        ["Hit rate: the forecast is above it too", _share(spikes.hit_rate)],
+        ["Timing: the forecast is in its own top tenth", _share(spikes.timing)],
+        ["Relative error", _share(spikes.relative_error)],
+    ]
+    money = [
+        ["Profit, scheduled on the mean", _amount(earned)],
+        ["Profit with perfect foresight", _amount(perfect)],
+        ["Share earned", _share(ratio(earned, perfect))],
+    ]
+    size = f"{battery.POWER:g} MW / {battery.CAPACITY:g} MWh, {battery.ROUND_TRIP:.0%} round trip"
+    header = ["MAE", "RMSE", "Naive MAE", "Relative", "80% band"]
+    periods = [_row(f"{name} {_ranges(scores.hours[name])}", row) for name, row in scores.by_period.items()]
+    lead_days = [_row(str(day), row) for day, row in enumerate(scores.by_lead_day, start=1)]
+    return [
+        Section("Accuracy", [], headline),
+        Section(f"Battery: {size}", [], money),
+        Section("Spikes: above the day's 90th percentile", [], spike_rows),
+        Section("By time of day", ["Local hours", *header], periods),
+        Section("By lead day", ["Lead day", *header], lead_days),
+    ]
+
+
+def worst_spike_days(backtest: Backtest) -> list[int]:
+    """Rows with the largest MAE in the spikes of their first lead day, worst first."""
+    outcome, forecast = backtest.first_day
+    missed = daily_mae(np.where(outcome > spike_threshold(outcome), outcome, np.nan), forecast[..., MEDIAN])
+    return [int(day) for day in np.argsort(-missed)[:_WORST] if np.isfinite(missed[day])]
+
+
+def _row(label: str, errors: Errors) -> list[str]:
+    amounts = map(_amount, (errors.mae, errors.rmse, errors.naive_mae))
+    return [label, *amounts, _share(errors.relative_mae), _share(errors.coverage["80"])]
+
+
+def _amount(value: float | None) -> str:
+    """Four significant digits, so that prices per kWh read as well as prices per MWh."""
+    if value is None:
+        return _NOTHING
+    return f"{value:,.0f}" if abs(value) >= 999.95 else f"{value:#.4g}"
+
+
+def _share(value: float | None) -> str:
+    return _NOTHING if value is None else f"{value:.1%}"
+
+
+def _ranges(hours: list[int]) -> str:
+    """[7, 8, 18] is "07-09, 18-19"."""
+    runs = [[hour for _, hour in run] for _, run in groupby(enumerate(hours), lambda pair: pair[1] - pair[0])]
+    return ", ".join(f"{run[0]:02}-{run[-1] + 1:02}" for run in runs)

@@ -1,0 +1,140 @@
+"""The training loop."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from rich.console import Console
+from rich.progress import Progress
+from torch import Tensor, nn
+
+from spotcast.training.fitting.checkpoint import restore, save
+from spotcast.training.fitting.examples import Draw, Example, stream
+from spotcast.training.fitting.loss import Loss, forecast_loss
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: int
+    rate: float
+    batch: int = 64
+    uses: int = 4  # times that an example is trained on, on average
+    memory: int = 100_000  # examples kept to be used again, 12 kB each
+    decay: float = 0.1
+    loss: Loss = "pinball"
+    seed: int = 0
+    checks: int = 10  # validations and checkpoints in a whole run
+    patience: int = 3  # checks without a better validation loss before stopping
+
+
+@dataclass(frozen=True)
+class Fitted:
+    step: int  # whose weights the network now holds
+    scores: dict[str, float]
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """They slow training down. The setting changes all arithmetic on the thread, so it must not stay."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@flushing_denormals()
+def fit(
+    network: nn.Module,
+    source: Draw,
+    plan: Plan,
+    validation: Sequence[Example] = (),
+    checkpoint: Path | None = None,
+    title: str | None = "training",
+) -> Fitted:
+    """Trains in place and leaves a moving average of the weights: with validation, its best state."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    network.to(device)
+    average, best = copy.deepcopy(network), copy.deepcopy(network)
+    matrices = [p for p in network.parameters() if p.ndim == 2]
+    others = [p for p in network.parameters() if p.ndim != 2]
+    groups = [{"params": matrices, "weight_decay": plan.decay}, {"params": others, "weight_decay": 0.0}]
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+    networks = nn.ModuleDict({"live": network, "average": average, "best": best})
+    state = restore(checkpoint, networks, optimiser) or {
+        "step": 0,
+        "best_step": 0,
+        "best_loss": evaluate(network, validation, plan.loss) if validation else math.inf,
+    }
+    examples = stream(source, plan.seed, plan.memory)
+    between_checks = math.ceil(plan.steps / plan.checks)
+
+    with Progress(console=Console(stderr=True), disable=title is None) as progress:
+        task = progress.add_task(title or "", total=plan.steps, completed=int(state["step"]))
+        for step in range(int(state["step"]) + 1, plan.steps + 1):
+            if validation and step - state["best_step"] > plan.patience * between_checks:
+                break
+            for group in optimiser.param_groups:
+                group["lr"] = plan.rate * _schedule(step / (plan.steps + 1))
+            loss = _loss(network, _batch(examples, plan, step), plan.loss)
+            optimiser.zero_grad()
+            torch.autograd.backward(loss)
+            nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True, foreach=True)
+            optimiser.step()
+            with torch.no_grad():
+                share = 1 / min(step, 1 + plan.steps / 20)
+                torch._foreach_lerp_(list(average.parameters()), list(network.parameters()), share)
+            progress.advance(task)
+
+            if step % between_checks and step < plan.steps:
+                continue
+            state["step"] = step
+            score = evaluate(average, validation, plan.loss) if validation else math.inf
+            if score <= state["best_loss"]:
+                state.update(best_step=step, best_loss=score)
+                best.load_state_dict(average.state_dict())
+            if validation and title:
+                progress.console.print(f"step {step}: validation loss {score:.4f}")
+            if checkpoint:
+                save(checkpoint, networks, optimiser, state)
+
+    network.load_state_dict(best.state_dict())
+    network.cpu()
+    return Fitted(int(state["best_step"]), {"validation_loss": state["best_loss"]} if validation else {})
+
+
+@torch.no_grad()
+def evaluate(network: nn.Module, examples: Sequence[Example], kind: Loss = "pinball") -> float:
+    batches = [examples[at : at + 128] for at in range(0, len(examples), 128)]
+    return sum(float(_loss(network, batch, kind)) * len(batch) for batch in batches) / len(examples)
+
+
+def collate(examples: Sequence[Example], device: torch.device | None = None) -> dict[str, Tensor]:
+    stacked = {name: np.stack([example[name] for example in examples]) for name in examples[0]}
+    return {name: torch.from_numpy(rows).to(device, torch.float32) for name, rows in stacked.items()}
+
+
+def _loss(network: nn.Module, examples: Sequence[Example], kind: Loss) -> Tensor:
+    inputs = collate(examples, next(network.parameters()).device)
+    target = inputs.pop("target")
+    return forecast_loss(network(**inputs), target, inputs["horizon"][:, 0, 1], kind)
+
+
+def _batch(examples: Callable[[int], Example], plan: Plan, step: int) -> list[Example]:
+    """Each step brings some new examples, and repeats ones from the latest that memory holds."""
+    fresh = plan.batch // plan.uses
+    newest = fresh * step + 8 * plan.batch
+    repeats = np.random.default_rng([plan.seed, step]).integers(
+        max(newest - plan.memory // 2, 0), newest, plan.batch - fresh
+    )
+    return [examples(int(number)) for number in (*range(newest - fresh, newest), *repeats)]
+
+
+def _schedule(progress: float) -> float:
+    """5% of warm-up, then a straight line down."""
+    return min(progress / 0.05, (1 - progress) / 0.95)

@@ -1,0 +1,1 @@
+"""Writing bundles, and keeping their versions and tables."""

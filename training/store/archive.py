@@ -1,0 +1,64 @@
+"""A live market's table, kept between retrains and extended: habits need years, and sources are slow."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Callable
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from spotcast.model.data.markets import Market
+from spotcast.model.data.table import Table
+from spotcast.model.errors import InputError
+from spotcast.training.store.durable import write_file
+from spotcast.training.train import source_of
+
+_FIRST_REACH = timedelta(3 * 365)
+_OVERLAP = timedelta(14)  # fetched again: the last days' values may have been late, or revised
+
+Download = Callable[[date, int | None], Table]  # from a local day to the present, at a step or at its own
+
+
+def extend(path: Path, market: Market, download: Download, since: date | None = None) -> Table:
+    """The table at `path`, brought up to date. A first download starts at `since`, or 3 years ago."""
+    zone, kept = ZoneInfo(market.timezone), _load(path, market)
+    if kept is None:
+        table = download(since or datetime.now(zone).date() - _FIRST_REACH, None)
+    else:
+        span = source_of(kept)
+        first = span.until.astimezone(zone).date() - _OVERLAP
+        if since and since < span.start.astimezone(zone).date():
+            first = since
+        table = _merged(kept, download(first, kept.step))
+    contents = io.BytesIO()
+    rows = np.vstack([table.prices, table.covariates])
+    clock = [table.start, table.step]
+    np.savez_compressed(contents, clock=clock, names=np.array(table.names, str), rows=rows)
+    write_file(path, contents.getvalue())
+    return table
+
+
+def _load(path: Path, market: Market) -> Table | None:
+    if not path.exists():
+        return None
+    try:
+        with path.open("rb") as file, np.load(file) as kept:
+            (start, step), names, rows = kept["clock"].tolist(), kept["names"].tolist(), kept["rows"]
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(str(path), "this kept table cannot be read; delete it to fetch it anew") from error
+    return Table(market, start, step, rows[0], tuple(names), rows[1:])
+
+
+def _merged(old: Table, new: Table) -> Table:
+    """A newer value wins, but a gap never replaces a value."""
+    start, names = min(old.start, new.start), sorted({*old.names, *new.names})
+    rows = np.full((1 + len(names), (max(old.end, new.end) - start) // old.step), np.nan)
+    for table in (old, new):
+        first = (table.start - start) // old.step
+        places = [0, *(1 + names.index(name) for name in table.names)]
+        for place, values in zip(places, (table.prices, *table.covariates), strict=True):
+            np.copyto(rows[place, first : first + len(values)], values, where=~np.isnan(values))
+    return Table(old.market, start, old.step, rows[0], tuple(names), rows[1:], new.notices)

@@ -1,0 +1,98 @@
+"""Writes a network as a bundle, after checking every graph against torch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save
+
+from spotcast.model.bundle import FORMAT, MANIFEST, WEIGHTS, Bundle, Graph, Manifest, Source, digest
+from spotcast.model.data.series import DAY, HOUR
+from spotcast.model.data.simulator import simulate
+from spotcast.model.errors import BundleError
+from spotcast.model.features import HISTORY_HOURS, QUANTILES, encode
+from spotcast.model.features.tokens import SLOTS
+from spotcast.model.networks import Network
+from spotcast.model.runtime import CPU, PlainSession, Session
+from spotcast.training.fitting.examples import LEAD_DAYS, midnights, window_at
+from spotcast.training.fitting.fit import collate
+from spotcast.training.store.durable import write_folder
+from spotcast.training.store.graph import Outputs, to_onnx
+from spotcast.training.store.versions import check_target
+
+__all__ = ["check_target", "export"]
+
+EXPLANATION = "explain.onnx"
+TOLERANCE = 1e-3  # in scaled prices, where 1 is the usual distance of a price from the week's median
+
+
+def graph_sizes(lead_days: int = LEAD_DAYS) -> list[tuple[int, int]]:
+    """Each graph's lead days and batch size. Longer ones are not batched: that would take gigabytes."""
+    return [*product((1, 2, LEAD_DAYS), (1, 64)), *([(lead_days, 1)] if lead_days > LEAD_DAYS else [])]
+
+
+def export(
+    network: Network,
+    out: Path,
+    name: str,
+    trained_on: Sequence[Source] = (),
+    scores: Mapping[str, float] | None = None,
+    sizes: Sequence[tuple[int, int]] = tuple(graph_sizes()),
+    explained: bool = True,
+) -> Bundle:
+    """`out` appears whole or not at all. A bundle that is there already is replaced."""
+    check_target(out)
+    per_hour, weights = network.config.per_hour, save(network.state_dict())
+    graphs = [
+        Graph(file=f"{days}d-x{batch}.onnx", horizon=24 * per_hour * days, batch=batch)
+        for days, batch in sizes
+    ]
+    manifest = Manifest(
+        format=FORMAT,
+        name=name,
+        digest=digest(weights),
+        step=HOUR // per_hour,
+        history=HISTORY_HOURS * per_hour,
+        horizon=max(graph.horizon for graph in graphs),
+        quantiles=list(QUANTILES),
+        inputs=list(SLOTS),
+        architecture=network.architecture,
+        network=asdict(network.config),
+        graphs=graphs,
+        explanation=Graph(file=EXPLANATION, horizon=24 * per_hour, batch=1) if explained else None,
+        trained_on=list(trained_on),
+        scores=dict(scores or {}),
+    )
+    files = {WEIGHTS: weights}
+    for graph in filter(None, [*manifest.graphs, manifest.explanation]):
+        outputs = Outputs(network, explain=graph is manifest.explanation)
+        files[graph.file] = _checked_graph(outputs, graph, manifest.step, weights)
+        graph.digest = digest(files[graph.file])
+    files[MANIFEST] = (manifest.model_dump_json(indent=1) + "\n").encode()
+    check_target(out)  # tracing took a while
+    write_folder(out, files)
+    return Bundle(out.resolve(), manifest, files)
+
+
+def _checked_graph(outputs: Outputs, graph: Graph, step: int, weights: bytes) -> bytes:
+    market = simulate(seed=0, days=200, step=step)
+    origins = midnights(market)[88] + 31 * HOUR * np.arange(graph.batch)
+    windows = [encode(window_at(market, int(at), graph.horizon * step // DAY)).inputs for at in origins]
+    inputs = collate(windows)
+    traced = to_onnx(outputs, inputs, weights)
+    with torch.no_grad():
+        # Delays that tie may come in either order. They show in the weights, which are compared.
+        expected = {name: each.numpy() for name, each in outputs(inputs).items() if "/picks" not in name}
+    if outputs.explain:
+        found = PlainSession(traced, CPU, 1, weights).run(windows[0])
+    else:
+        found = {"forecast": Session(traced, CPU, 1, weights).run(windows)}
+    gap = np.max([abs(found[name] - each).max() for name, each in expected.items()])
+    if not gap <= TOLERANCE:
+        raise BundleError(
+            f"{graph.file} differs from torch by {gap:.2g}, more than {TOLERANCE}: not exported"
+        )
+    return traced

@@ -12,8 +12,8 @@ from spotcast.model.data.series import Floats, Ints
 from spotcast.model.data.table import Table
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.fitting.examples import before, midnights, plain
+from spotcast.training.fitting.market import Options, train, update
 from spotcast.training.store.export import export
-from spotcast.training.train import Options, train, update
 
 
 def forecasts(name: str, table: Table, days: Ints) -> tuple[Floats, Floats]:

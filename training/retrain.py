@@ -20,9 +20,9 @@ from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.evaluation.metrics import errors, outcomes, weekly_naive
 from spotcast.training.fitting.examples import Example, before, midnights, plain
+from spotcast.training.fitting.market import MIN_DAYS, source_of, update
 from spotcast.training.fitting.market_correction import MOST_DAYS
 from spotcast.training.store.export import export
-from spotcast.training.train import MIN_DAYS, source_of, update
 
 GATE_DAYS = 14
 FEWEST_GATE_DAYS = 7  # every weekday once

@@ -64,8 +64,8 @@ def train(
 
     from spotcast.model.networks import DEFAULT
     from spotcast.training.fitting.examples import before
-    from spotcast.training.train import Options
-    from spotcast.training.train import train as run
+    from spotcast.training.fitting.market import Options
+    from spotcast.training.fitting.market import train as run
 
     end = int(midnights(reading.market.timezone, until.date(), until.date())[0]) if until else None
     prices = read_prices(reading.market, reading.prices, end)

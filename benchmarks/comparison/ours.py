@@ -20,7 +20,7 @@ from spotcast.model.features import MEDIAN
 from spotcast.model.features.calendar import Calendar, calendar
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.fitting.examples import window_at
-from spotcast.training.train import Options, train
+from spotcast.training.fitting.market import Options, train
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from spotcast.model import networks
 from spotcast.model.data.table import Table
 from spotcast.training.fitting import examples as windows
 from spotcast.training.fitting.fit import fit, flushing_denormals
-from spotcast.training.train import FINE_TUNE, HELD_OUT, recent
+from spotcast.training.fitting.market import FINE_TUNE, HELD_OUT, recent
 
 _PLAIN_BATCH = 4  # larger ones are slower per window: their score matrices leave the cache
 

@@ -16,7 +16,7 @@ from spotcast.model.data.series import HOUR
 from spotcast.model.data.simulator import simulate
 from spotcast.model.errors import InputError
 from spotcast.model.features import encode
-from spotcast.training import train as training
+from spotcast.training.fitting import market as training
 from spotcast.training.fitting.fit import collate
 from tests.cuda import nodes_without_kernel
 

@@ -11,9 +11,9 @@ from spotcast.model.data.series import DAY
 from spotcast.model.data.simulator import simulate
 from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster
-from spotcast.training import train as training
+from spotcast.training.fitting import market as training
 from spotcast.training.fitting.examples import before, midnights
-from spotcast.training.train import Options, train
+from spotcast.training.fitting.market import Options, train
 
 MARKET = simulate(4, 62)
 BASE = bundled()[0]

@@ -20,10 +20,10 @@ from spotcast.model.data.time import midnights
 from spotcast.training.fitting import examples as windows
 from spotcast.training.fitting.examples import Variety, before
 from spotcast.training.fitting.fit import Plan, fit
+from spotcast.training.fitting.market import source_of
 from spotcast.training.pretrain import corpus
 from spotcast.training.pretrain.dataset import BENCHMARK, benchmark, read_table
 from spotcast.training.store.export import export
-from spotcast.training.train import source_of
 
 HOURLY = Plan(steps=24_000, rate=2.5e-3, uses=6, memory=200_000, checks=12, patience=5)
 QUARTER_HOURLY = Plan(steps=1_500, rate=3e-4, uses=6)

@@ -13,8 +13,8 @@ import numpy as np
 from spotcast.model.data.markets import Market
 from spotcast.model.data.table import Table
 from spotcast.model.errors import InputError
+from spotcast.training.fitting.market import source_of
 from spotcast.training.store.durable import write_file
-from spotcast.training.train import source_of
 
 _FIRST_REACH = timedelta(3 * 365)
 _OVERLAP = timedelta(14)  # fetched again: the last days' values may have been late, or revised

@@ -12,9 +12,9 @@ from spotcast.model.features import MEDIAN
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.fitting.examples import example, midnights, plain, window_at
 from spotcast.training.fitting.fit import collate
+from spotcast.training.fitting.market import update
 from spotcast.training.fitting.market_correction import fit_habits
 from spotcast.training.store.export import export
-from spotcast.training.train import update
 
 MARKET = simulate(4, 130)
 DAYS = midnights(MARKET)[30:]

@@ -34,8 +34,9 @@ def plan(
     steps: int,
     as_issued: bool = False,
     history: int | None = None,
+    feed_checks: bool = True,
 ) -> Plan:
-    """`history` reads fewer steps than the model could."""
+    """`history` reads fewer steps than the model could. Without `feed_checks`, values are taken as sent."""
     known = _end_of_prices(table, origin)
     bridge = (origin - known) // table.step
     check_reach(manifest, table.market.timezone, known, origin, steps)
@@ -43,7 +44,8 @@ def plan(
 
     read = min(history or manifest.history, manifest.history)
     _check_history(table, known, read)
-    window, zeros = _mask_zeros(table.window(known, read, horizon, as_issued))
+    window = table.window(known, read, horizon, as_issued)
+    window, zeros = _mask_zeros(window) if feed_checks else (window, {})
     unused = {name: zeros.get(name, cause) for name, cause in _unusable(window).items()}
     if unused:
         rows = [row for row, name in enumerate(window.names) if name not in unused]

@@ -1,6 +1,7 @@
 """Aligned data: a table on one grid, and the window of it that one forecast may see."""
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import isnan
 
@@ -37,6 +38,11 @@ class Table:
     @property
     def end(self) -> int:
         return self.start + self.step * len(self.prices)
+
+    def with_covariates(self, names: Container[str]) -> "Table":
+        """The same table, with only those of its covariates that are named."""
+        rows = [row for row, name in enumerate(self.names) if name in names]
+        return replace(self, names=tuple(self.names[row] for row in rows), covariates=self.covariates[rows])
 
     def window(self, origin: int, history: int, horizon: int, as_issued: bool = False) -> Window:
         """`history` steps before `origin` and `horizon` steps from it, with short gaps filled.

@@ -1,6 +1,6 @@
 """The errors and warnings that spotcast reports to its users."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 class SpotcastError(Exception):
@@ -15,6 +15,10 @@ class InputError(SpotcastError):
         self.field = field
         self.cause = cause
 
+    def __reduce__(self) -> tuple[type["InputError"], tuple[str, str]]:
+        """Lets a worker process raise it."""
+        return InputError, (self.field, self.cause)
+
 
 class BundleError(SpotcastError):
     """A bundle that cannot be read, or must not be written."""
@@ -28,8 +32,8 @@ class DeviceError(SpotcastError):
 class Notice:
     """A warning: the forecast was made, but the caller should know this."""
 
-    code: str
-    message: str
+    code: str = field(metadata={"description": "A stable name, such as `stale_prices`."})
+    message: str = field(metadata={"description": "What happened, in words."})
 
 
 def quote(text: str) -> str:

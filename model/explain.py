@@ -11,10 +11,10 @@ import numpy as np
 from spotcast.model.bundle import Bundle, Graph
 from spotcast.model.data.series import DAY, HOUR, Floats, Ints
 from spotcast.model.errors import InputError, Notice
-from spotcast.model.explanation import COLLAPSE, Explanation, Layer, median
+from spotcast.model.explanation import COLLAPSE, Explanation, Layer
 from spotcast.model.features import Features
 from spotcast.model.forecaster import Forecaster, Job
-from spotcast.model.query import Forecast, Query
+from spotcast.model.query import Query
 from spotcast.model.runtime import CPU, PlainSession, opened
 
 _UNAVAILABLE = Notice(
@@ -27,30 +27,24 @@ _opening = threading.Lock()
 
 
 def explain(forecaster: Forecaster, query: Query, day: int = 1) -> Explanation:
-    """Does all of it. A server makes each forecast in a turn of its own, and calls `assemble` on a thread."""
     job = forecaster.prepare(query)
-    check_day(job, day)
-    pending = forecaster.start(job)
-    others = ((name, job.without(name)) for name in job.plan.window.names)
-    without = {name: forecaster.finish(other, forecaster.start(other)) for name, other in others}
-    return assemble(job, pending.features, forecaster.finish(job, pending), without, day)
-
-
-def check_day(job: Job, day: int) -> None:
-    days = len(_lead_days(job))
-    if not 1 <= day <= days:
-        expected = "1, the forecast's only lead day" if days == 1 else f"a lead day from 1 to {days}"
+    days = _lead_days(job)
+    if not 1 <= day <= len(days):
+        expected = (
+            "1, the forecast's only lead day" if len(days) == 1 else f"a lead day from 1 to {len(days)}"
+        )
         raise InputError("day", f"expected {expected}, found {day}")
+    pending = forecaster.start(job)
+    forecast, features = forecaster.finish(job, pending), pending.features
 
-
-def assemble(
-    job: Job, features: Features, forecast: Forecast, without: Mapping[str, Forecast], day: int
-) -> Explanation:
-    """`without` has the forecast that lacks each covariate that was used."""
     effects: dict[str, Floats] = {
-        name: median(forecast) - median(without.get(name, forecast)) for name in job.inputs if name != "price"
+        name: np.zeros_like(forecast.median) for name in job.inputs if name != "price"
     }
-    days, layers, trend = _lead_days(job), [], None
+    for name in job.plan.window.names:
+        other = job.without(name)
+        effects[name] = forecast.median - forecaster.finish(other, forecaster.start(other)).median
+
+    layers, trend = [], None
     if graph := job.bundle.manifest.explanation:
         session, lead = _session(job.bundle, graph), days[day - 1]
         outputs = session.run(_of_day(features, lead))

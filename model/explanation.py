@@ -6,14 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spotcast.model.data.series import Floats, Ints
-from spotcast.model.features import MEDIAN
 from spotcast.model.query import Forecast
 
 COLLAPSE = 0.9  # of a head's weight, on two keys
-
-
-def median(forecast: Forecast) -> Floats:
-    return forecast.values[:, MEDIAN]
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,7 @@ class Explanation:
 
     @property
     def season(self) -> Floats | None:
-        return None if self.trend is None else median(self.forecast) - self.trend
+        return None if self.trend is None else self.forecast.median - self.trend
 
     @property
     def ranked(self) -> list[str]:

@@ -11,17 +11,18 @@ import numpy as np
 
 from spotcast.model.bundle import Bundle
 from spotcast.model.data.align import Prices, read_covariates, read_prices, tabulate
-from spotcast.model.data.duration import format_step, parse_duration
+from spotcast.model.data.duration import format_step
 from spotcast.model.data.markets import Market
 from spotcast.model.data.segments import Segments
-from spotcast.model.data.series import DAY, HOUR, Floats, Ints, canonical, extent
+from spotcast.model.data.series import HOUR, Floats, Ints, canonical, extent
 from spotcast.model.data.table import Table
-from spotcast.model.data.time import add_days, check_range, end_of_day, show
+from spotcast.model.data.time import check_range, show
 from spotcast.model.data.window import Plan, account, check_reach, plan
-from spotcast.model.errors import InputError, Notice, quote
-from spotcast.model.features import QUANTILES, Features, encode
+from spotcast.model.errors import InputError, Notice
+from spotcast.model.features import Features, encode
 from spotcast.model.limits import SHORT_GAP
-from spotcast.model.query import Forecast, Query, Usage
+from spotcast.model.query import Forecast, Query, Usage, average_steps, horizon_steps
+from spotcast.model.registry import Registry
 from spotcast.model.runtime import Device, Runtime
 
 __all__ = ["Forecast", "Forecaster", "Job", "Query"]
@@ -36,7 +37,7 @@ class Job:
     bundle: Bundle
     plan: Plan
     step: int  # of the answer
-    unit: str | None
+    query: Query
     inputs: dict[str, Usage]
     warnings: list[Notice]
     plan_without: Callable[[str], Plan]
@@ -64,20 +65,25 @@ class Pending:
 
 
 class Forecaster:
-    """`forecast` does all of it. A server calls `prepare`, `start` and `finish` so as not to block."""
+    """`forecast` does all of it, through `prepare`, `start` and `finish`. Any thread may call it."""
 
     def __init__(
         self, bundles: Sequence[Bundle], device: Device = "cpu", threads: int = 1, gather: bool = False
     ) -> None:
-        self.bundles = list(bundles)
+        self.registry = Registry(tuple(bundles))
         self.runtime = Runtime(self.bundles, device, threads, gather)
         # Freeing one large block raises glibc's thresholds (mallopt(3)). Otherwise it returns the features'
         # memory to the system after every forecast, and each next one pays hundreds of page faults.
         np.empty(2**23, np.uint8)
 
-    def use(self, bundles: Sequence[Bundle]) -> None:
+    @property
+    def bundles(self) -> tuple[Bundle, ...]:
+        return self.registry.bundles
+
+    def use(self, bundles: Sequence[Bundle], refused: frozenset[str] = frozenset()) -> None:
         """A shallow copy that was made earlier goes on with the earlier bundles, on the same runtime."""
-        self.bundles = self.runtime.bundles = list(bundles)
+        self.registry = Registry(tuple(bundles), refused)
+        self.runtime.bundles = self.bundles
 
     def forecast(self, query: Query) -> Forecast:
         job = self.prepare(query)
@@ -92,19 +98,21 @@ class Forecaster:
         step = prices.answer_step
         known = prices.floor(prices.end, step)
         origin = known if query.origin is None else _checked_origin(prices, query.origin, step)
-        length = _length(query, origin, step, manifest.horizon * manifest.step)
+        most = manifest.horizon * manifest.step // step
+        length = step * horizon_steps(query.horizon, step, most, origin, query.market.timezone)
         steps = length // manifest.step
         check_reach(manifest, query.market.timezone, known, origin, steps)
 
         issued = [s for s in query.covariates if query.as_of is None or (s.issued_at or 0) <= query.as_of]
         covariates = read_covariates(prices, issued, manifest.step)
-        # A gap at the window's edge is filled from just outside it.
-        first, margin = known - manifest.history * manifest.step, SHORT_GAP + manifest.step
-        within = first - margin, known + manifest.horizon * manifest.step + margin
+        first = known - manifest.history * manifest.step
+        # The window moves back over masked prices, and a gap at its edge is filled from just outside it.
+        margin = manifest.horizon * manifest.step + SHORT_GAP + manifest.step
+        within = first - margin, known + margin
 
         def lay_out(given: dict[str, Segments]) -> tuple[Table, Plan]:
             table = tabulate(prices, given, manifest.step, within)
-            return table, plan(table, manifest, origin, steps)
+            return table, plan(table, manifest, origin, steps, feed_checks=query.feed_checks)
 
         def plan_without(left_out: str) -> Plan:
             return lay_out({name: of for name, of in covariates.items() if name != left_out})[1]
@@ -121,8 +129,9 @@ class Forecaster:
             inputs[name] = Usage(0, 0, (origin + length - first) // step)
             cause = "it has no value" + ("" if query.as_of is None else " that was issued by as_of")
             warnings.append(Notice("covariate_unused", f"{name} is not used: {cause}"))
-        warnings = [*_timing_warnings(query, prices, planned, origin, length), *table.notices, *warnings]
-        return Job(bundle, planned, step, query.unit, inputs, warnings, plan_without)
+        timing = [*prices_after_origin(query), *_timing_warnings(query, prices, planned, origin, length)]
+        warnings = [*self.registry.warnings(query, bundle), *timing, *table.notices, *warnings]
+        return Job(bundle, planned, step, query, inputs, warnings, plan_without)
 
     def start(self, job: Job) -> Pending:
         return self.submit([(job.bundle, job.plan)])[0]
@@ -139,15 +148,24 @@ class Forecaster:
         return list(map(Pending, (planned for _, planned in plans), encoded, outputs))
 
     def finish(self, job: Job, pending: Pending) -> Forecast:
-        window, values = job.plan.window, pending.values()
-        if job.step > window.step:
-            values = values.reshape(-1, job.step // window.step, values.shape[1]).mean(axis=1)
-        origin = window.origin + job.plan.wanted.start * window.step
-        model = job.bundle.manifest.id
-        return Forecast(model, window.market, origin, job.step, job.unit, values, job.inputs, job.warnings)
+        window, manifest = job.plan.window, job.bundle.manifest
+        return Forecast(
+            model=manifest.id,
+            market=window.market,
+            origin=window.origin + job.plan.wanted.start * window.step,
+            step=job.step,
+            unit=job.query.unit,
+            levels=tuple(manifest.quantiles),
+            values=average_steps(pending.values(), job.step // window.step),
+            inputs=job.inputs,
+            warnings=job.warnings,
+            id=job.query.id,
+        )
 
-    def replay(self, table: Table, origins: Ints, horizon: int, history: int | None = None) -> Floats:
-        """(origins, horizon, 8), from what was known at each origin. NaN where there is too little."""
+    def replay(
+        self, table: Table, origins: Ints, horizon: int, history: int | None = None, feed_checks: bool = True
+    ) -> Floats:
+        """(origins, horizon, levels + 1), from what was known at each origin. NaN where too little was."""
         bundle = self.bundle_for(table.step, table.market)
         manifest = bundle.manifest
         if not 0 < horizon <= manifest.horizon:
@@ -155,39 +173,37 @@ class Forecaster:
         if (off_grid := (origins - table.start) % table.step != 0).any():
             stamp = show(table.market.timezone, origins[off_grid.argmax()])
             raise InputError("origin", f"{stamp} is not the start of a step of the prices")
-        forecasts = np.full((len(origins), horizon, len(QUANTILES) + 1), np.nan)
+        forecasts = np.full((len(origins), horizon, len(manifest.quantiles) + 1), np.nan)
         for first in range(0, len(origins), _REPLAY_CHUNK):
             plans = {}
             for row in range(first, min(first + _REPLAY_CHUNK, len(origins))):
                 with suppress(InputError):
-                    plans[row] = bundle, plan(table, manifest, int(origins[row]), horizon, True, history)
+                    origin = int(origins[row])
+                    planned = plan(table, manifest, origin, horizon, True, history, feed_checks=feed_checks)
+                    plans[row] = bundle, planned
             for row, pending in zip(plans, self.submit(list(plans.values())), strict=True):
                 forecasts[row] = pending.values()
         return forecasts
 
     def bundle_for(self, step: int, market: Market | None = None, model: str | None = None) -> Bundle:
-        """The bundle named, or the one in a folder named as the market, or the first of this step."""
-        bundles = self.bundles if model is None else self._named(model)
-        fitting = [bundle for bundle in bundles if bundle.manifest.step == step]
-        if not fitting:
-            found = ", ".join(
-                f"{b.manifest.name} forecasts at {format_step(b.manifest.step)}" for b in bundles
-            )
-            raise InputError("model", f"these prices need a model of step {format_step(step)}, but {found}")
-        folder = (market.name or "").lower() if market else ""
-        return next((bundle for bundle in fitting if bundle.path.name.lower() == folder), fitting[0])
+        return self.registry.bundle_for(step, market, model)
 
-    def _named(self, model: str) -> list[Bundle]:
-        named = [b for b in self.bundles if model in (b.path.name, b.manifest.id)]
-        named = named or [b for b in self.bundles if model == b.manifest.name]
-        if not named:
-            raise InputError(
-                "model", f"unknown model {quote(model)}; GET /models lists those that are loaded"
-            )
-        if len({bundle.manifest.id for bundle in named}) > 1:
-            ids = ", ".join(bundle.manifest.id for bundle in named[:5])
-            raise InputError("model", f"{quote(model)} names several models; give one's id: {ids}")
-        return named
+
+def prices_after_origin(query: Query) -> list[Notice]:
+    """An origin left over from an earlier request would otherwise give the wrong day without a word."""
+    if (origin := query.origin) is None:
+        return []
+    late = (
+        series.values[series.times > origin if series.stamps == "end" else series.times >= origin]
+        for series in query.prices
+    )
+    if not (count := sum(np.count_nonzero(~np.isnan(values)) for values in late)):
+        return []
+    message = (
+        f"prices from the origin, {show(query.market.timezone, origin)}, onwards are not used ({count:,}); "
+        "leave the origin out to forecast from the last price"
+    )
+    return [Notice("prices_after_origin", message)]
 
 
 def _checked_origin(prices: Prices, origin: int, step: int) -> int:
@@ -198,28 +214,6 @@ def _checked_origin(prices: Prices, origin: int, step: int) -> int:
         )
         raise InputError("origin", cause)
     return origin
-
-
-def _length(query: Query, origin: int, step: int, limit: int) -> int:
-    """The horizon in seconds."""
-    if isinstance(query.horizon, int) or (query.horizon.isdecimal() and len(query.horizon) < 10):
-        length = int(query.horizon) * step
-    else:
-        duration = parse_duration(query.horizon, "horizon")
-        length = duration.seconds
-        timezone, days = query.market.timezone, min(duration.days, 1000)
-        if (
-            days and end_of_day(timezone, origin - 1) == origin
-        ):  # where midnight is skipped, a day starts at 1
-            length += end_of_day(timezone, origin + days * DAY - DAY // 2) - origin
-        elif days:
-            length += int(add_days(timezone, np.array([origin]), days)[0]) - origin
-        if length % step:
-            raise InputError("horizon", f"{query.horizon} is not a whole number of {format_step(step)} steps")
-    if not 0 < length <= limit:
-        expected = f"1 to {limit // step} steps of {format_step(step)} ({limit / DAY:.3g} days)"
-        raise InputError("horizon", f"expected {expected}, found {length // step}")
-    return length
 
 
 def _outside_error(query: Query, name: str, first: int, last: int) -> InputError:
@@ -234,12 +228,11 @@ def _timing_warnings(query: Query, prices: Prices, planned: Plan, origin: int, l
     if query.origin is None and origin + length <= time.time():
         message = f"the prices end at {show(timezone, prices.end)}, so the whole forecast lies in the past"
         warnings.append(Notice("stale_prices", message + "; the price feed may have stalled"))
-    if known < prices.end:
-        message = f"prices after {show(timezone, known)} do not cover a whole step and are not used"
+    if (whole := prices.floor(prices.end, prices.answer_step)) < prices.end:
+        message = f"prices after {show(timezone, whole)} do not cover a whole step and are not used"
         warnings.append(Notice("partial_last_step", message))
     if known < origin:
-        message = (
-            f"the prices end at {show(timezone, known)}, {(origin - known) / HOUR:g} hours before the origin"
-        )
+        early = f"{(origin - known) / HOUR:g} hours before the origin"
+        message = f"the last usable price ends at {show(timezone, known)}, {early}"
         warnings.append(Notice("origin_bridged", message + "; the forecast looks that much further ahead"))
     return warnings

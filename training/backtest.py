@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from spotcast.model.bundle import Source
 from spotcast.model.data.align import Prices, align, read_prices
-from spotcast.model.data.duration import horizon_steps
 from spotcast.model.data.markets import Market
 from spotcast.model.data.series import DAY, WEATHER, Floats, Ints, Series
 from spotcast.model.data.table import Table
@@ -18,6 +17,7 @@ from spotcast.model.data.time import end_of_day, midnights
 from spotcast.model.errors import InputError, Notice
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.limits import FIRST_YEAR, LAST_YEAR, MIN_HISTORY
+from spotcast.model.query import horizon_steps
 from spotcast.training.evaluation.metrics import Scores, outcomes, score
 
 Dates = NDArray[np.datetime64]

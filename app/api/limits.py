@@ -6,6 +6,7 @@ MAX_BODY = 32 * MEGABYTE  # one forecast request, alone or in a batch, or one up
 MAX_POINTS = 2_000_000  # its values and times together
 MAX_FIELDS = 50_000  # its JSON keys, lists and objects
 MAX_BLOCKS = 1000
+MAX_ID = 1000  # characters
 MAX_UPLOAD_FILES = 1000
 
 MAX_BATCH_BODY = 192 * MEGABYTE

@@ -20,8 +20,9 @@ from spotcast.app.api.openapi import body_schemas
 from spotcast.app.api.routes import batch, explain, forecast, live, status, upload
 from spotcast.app.api.schemas.example import example
 from spotcast.app.api.schemas.request import parse_request
-from spotcast.app.api.schemas.response import to_json
 from spotcast.app.api.service import Service
+from spotcast.app.dispatch.answer import answer
+from spotcast.app.dispatch.formats import render
 from spotcast.app.settings import Settings, cores
 from spotcast.app.web import routes as web
 from spotcast.model.bundle import bundled
@@ -93,5 +94,5 @@ def create_app(forecaster: Forecaster | None = None) -> FastAPI:
 def load_forecaster(settings: Settings) -> Forecaster:
     forecaster = Forecaster(bundled(), settings.device, threads=1)
     forecaster.runtime.warm_up()
-    to_json(forecaster.forecast(parse_request(orjson.dumps(example()))))
+    render(answer(forecaster, parse_request(orjson.dumps(example()))))
     return forecaster

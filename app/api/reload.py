@@ -18,6 +18,7 @@ from spotcast.model.data.simulator import simulate
 from spotcast.model.errors import BundleError
 from spotcast.model.features import QUANTILES
 from spotcast.model.forecaster import Forecaster
+from spotcast.model.registry import Registry
 
 INTERVAL = 0.5  # seconds between looks; change notifications do not cross network or container mounts
 
@@ -130,7 +131,7 @@ def _try_out(forecaster: Forecaster, bundle: Bundle) -> None:
     if manifest.quantiles != list(QUANTILES):
         raise BundleError(f"expected the quantiles {list(QUANTILES)}, found {manifest.quantiles}")
     table, trial = simulate(0, 20, manifest.step), copy(forecaster)
-    trial.bundles = [bundle]
+    trial.registry = Registry((bundle,))
     for horizon in {manifest.horizon, *(graph.horizon for graph in manifest.graphs)}:
         try:
             works = np.isfinite(trial.replay(table, np.array([table.start + 10 * DAY]), horizon)).all()

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 from fastapi import Request
 
 from spotcast.app.api.errors import Refusal
-from spotcast.app.api.fallback import prepare
 from spotcast.app.api.limits import (
     BODY_TIMEOUT,
     MAX_BATCHES,
@@ -29,10 +28,10 @@ from spotcast.app.api.reload import ModelFolder
 from spotcast.app.api.spare import SpareCore
 from spotcast.app.settings import Settings
 from spotcast.model.bundle import Bundle
-from spotcast.model.explain import assemble, check_day
+from spotcast.model.explain import explain
 from spotcast.model.explanation import Explanation
-from spotcast.model.forecaster import Forecaster, Job, Pending
-from spotcast.model.query import Forecast, Query
+from spotcast.model.forecaster import Forecaster
+from spotcast.model.query import Query
 
 if TYPE_CHECKING:
     from spotcast.app.live.markets import LiveMarkets
@@ -93,7 +92,7 @@ class Service:
         return pinned
 
     def _use(self, bundles: Sequence[Bundle], refused: frozenset[str]) -> None:
-        self.forecaster.use(bundles)
+        self.forecaster.use(bundles, refused)
         self.refused = refused
         if self.spare:
             self.spare.use(self.forecaster.bundles)
@@ -120,35 +119,10 @@ class Service:
         if self.spare:
             await self.spare.close()
 
-    async def forecast(self, read: Callable[[], Query]) -> Forecast:
-        """Queues one forecast. `read` runs in its turn, so a request that is refused costs no parsing."""
-        with self._singles.slot():
-            async with self.turn():
-                job = prepare(self.forecaster, read(), self.refused)
-                pending = self.forecaster.start(job)
-            await computed([pending])
-        return self.forecaster.finish(job, pending)
-
     async def explain(self, read: Callable[[], Query], day: int) -> Explanation:
-        """One at a time, and a turn for each covariate, so a waiting forecast is behind one turn at most."""
         with self._explanations.slot():
             async with self._explainer:
-                async with self.turn():
-                    job = prepare(self.forecaster, read(), self.refused)
-                    check_day(job, day)
-                    pending = self.forecaster.start(job)
-                await computed([pending])
-                forecast = self.forecaster.finish(job, pending)
-                without = {name: await self._without(job, name) for name in job.plan.window.names}
-                return await asyncio.to_thread(assemble, job, pending.features, forecast, without, day)
-
-    async def _without(self, job: Job, covariate: str) -> Forecast:
-        await let_others_in()
-        async with self.turn():
-            job = job.without(covariate)
-            pending = self.forecaster.start(job)
-        await computed([pending])
-        return self.forecaster.finish(job, pending)
+                return await asyncio.to_thread(lambda: explain(self.forecaster, read(), day))
 
     @asynccontextmanager
     async def queued(self) -> AsyncIterator[None]:
@@ -192,12 +166,6 @@ def service_of(request: Request) -> Service:
         request.scope["service"] = request.app.state.service.pinned()
     service: Service = request.scope["service"]
     return service
-
-
-async def computed(pending: Sequence[Pending]) -> None:
-    """Waits for the inference thread, where there is one."""
-    if waiting := [asyncio.wrap_future(one.output) for one in pending if not one.output.done()]:
-        await asyncio.gather(*waiting)
 
 
 async def let_others_in() -> None:

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from spotcast.app.api.group import Group
+from spotcast.app.api.group import answer_group
 from spotcast.model.bundle import Bundle
 from spotcast.model.forecaster import Forecaster
 
@@ -108,7 +108,7 @@ def _serve() -> None:
             forecaster.runtime.free_unused()
             _send(None)
         else:
-            _send(Group(forecaster, **message).results())
+            _send(answer_group(forecaster, **message))
 
 
 def _use(forecaster: Forecaster, bundles: Sequence[Bundle]) -> None:

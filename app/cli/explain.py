@@ -48,7 +48,7 @@ def explain(
 
 def _render(result: "Explanation", kind: str) -> bytes:
     if kind == "json":
-        from spotcast.app.api.schemas.explanation import explanation_json
+        from spotcast.app.dispatch.explanation import explanation_json
 
         return explanation_json(result)
     from spotcast.app.output.explanation_picture import explanation_picture

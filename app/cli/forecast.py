@@ -74,9 +74,11 @@ def warn(result: "Forecast") -> None:
 
 def _render(result: "Forecast", kind: str) -> bytes:
     if kind == "json":
-        from spotcast.app.api.schemas.response import to_json
+        import orjson
 
-        return to_json(result)
+        from spotcast.app.dispatch.formats import to_fields
+
+        return orjson.dumps(to_fields(result))
     if kind == "csv":
         from spotcast.app.output.tables import forecast_csv
 

@@ -52,10 +52,10 @@ def train(
     """Fine-tune the bundled model on your data, or train anew. An interrupted run resumes."""
     use_one_blas_thread()  # torch follows: a second thread gains little, and stalls on a busy machine
     from spotcast.model.data.align import align, read_prices
-    from spotcast.model.data.duration import horizon_steps
     from spotcast.model.data.series import DAY
     from spotcast.model.data.time import midnights
     from spotcast.model.errors import InputError
+    from spotcast.model.query import horizon_steps
 
     require_train_extra()
     if model and from_scratch:

@@ -1,107 +1,106 @@
-"""What each consumer reads."""
+"""An answer as bytes. The dictionaries that are written are also the schema that OpenAPI shows."""
 
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Any, NotRequired
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
+from pydantic import Field
+from typing_extensions import TypedDict
 
-from spotcast.app.dispatch.schedule import HALF_HOUR
-from spotcast.app.dispatch.tariff import Tariff
-from spotcast.model.data.series import HOUR, Floats
-from spotcast.model.data.time import end_of_day, isoformat
-from spotcast.model.errors import InputError
+from spotcast.app.dispatch.answer import Answer
+from spotcast.model.data.duration import format_step
+from spotcast.model.data.series import Floats
+from spotcast.model.data.time import show
+from spotcast.model.errors import Notice
+from spotcast.model.query import Forecast, Usage
 
-MAX_ATTRIBUTES = 16_384  # bytes that Home Assistant's recorder keeps of one sensor
-_OTHER_ATTRIBUTES = 384  # left for those that it adds: name, unit, icon
-
-
-@dataclass(frozen=True)
-class Consumer:
-    write: Callable[[Tariff], bytes]
-    energy: str  # its prices are whole currency per this
-    step: int | None = None  # its own default
-    from_midnight: bool = False  # it wants the whole of today
+_DIGITS = 8  # significant; the network's float32 holds no more
+_stamp = lru_cache(maxsize=2**12)(show)  # successive forecasts share most of their steps
 
 
-def evcc(tariff: Tariff) -> bytes:
-    return orjson.dumps(_slots(tariff))
+class Step(TypedDict):
+    start: Annotated[str, Field(description="Start of the interval, with the market's UTC offset.")]
+    end: Annotated[str, Field(description="End of the interval.")]
+    price: Annotated[float, Field(description="The median, in the answer's unit.")]
+    mean: Annotated[float, Field(description="The expected price, for an optimiser of expected profit.")]
+    quantiles: Annotated[dict[str, float], Field(description="The price at each level, such as `0.05`.")]
+    value: NotRequired[Annotated[float, Field(description="With the option `quantile`: what to plan on.")]]
+    known: NotRequired[
+        Annotated[bool, Field(description="For a live market: a published price, equal to its quantiles.")]
+    ]
 
 
-def emhass(tariff: Tariff) -> bytes:
-    # Maps, since a list would be read from whichever step EMHASS rounds its own clock to.
-    starts = isoformat("UTC", tariff.forecast.edges[:-1])
-    prices = {"load_cost_forecast": tariff.buy, "prod_price_forecast": tariff.sell}
-    return orjson.dumps({key: dict(zip(starts, _short(of), strict=True)) for key, of in prices.items()})
+class ForecastResponse(TypedDict):
+    id: NotRequired[Annotated[str, Field(description="The request's `id`, if it gave one.")]]
+    model: Annotated[str, Field(description="Identifies the exact weights.")]
+    step: Annotated[str, Field(description="Length of each interval: PT1H, PT30M or PT15M.")]
+    unit: Annotated[str | None, Field(description="The unit of these prices, if the request gave one.")]
+    forecast: Annotated[list[Step], Field(description="One entry per step, in time order.")]
+    inputs: Annotated[
+        dict[str, Usage], Field(description="What the model read of the prices and of each covariate.")
+    ]
+    warnings: Annotated[list[Notice], Field(description="What to know before acting on this forecast.")]
 
 
-def eos(tariff: Tariff) -> bytes:
-    step = tariff.forecast.step
-    return orjson.dumps(
-        {
-            "start_datetime": _edges(tariff)[0],
-            "interval": "1 hour" if step == HOUR else f"{step // 60} minutes",
-            "elecprice_marketprice_wh": _short(tariff.buy),
-        }
+def render(answer: Answer, **fields: object) -> bytes:
+    """In the format that was asked for. `fields` are added where that is `json`."""
+    if consumer := answer.output.consumer:
+        return consumer.write(answer)
+    return to_csv(answer) if answer.output.format == "csv" else to_json(answer, **fields)
+
+
+def to_json(answer: Answer, **fields: object) -> bytes:
+    document = to_fields(answer.forecast)
+    for name, column in answer.optional_columns.items():
+        for step, value in zip(document["forecast"], _cells(column), strict=True):
+            step[name] = value  # type: ignore[literal-required]
+    return orjson.dumps({**document, **fields})
+
+
+def to_csv(answer: Answer) -> bytes:
+    edges, columns = _edges(answer.forecast), answer.columns
+    texts = (
+        [str(cell).lower() if isinstance(cell, bool) else f"{cell:.{_DIGITS}g}" for cell in column.tolist()]
+        for column in columns.values()
     )
+    rows = [("start", "end", *columns), *zip(edges[:-1], edges[1:], *texts, strict=True)]
+    return "".join(",".join(row) + "\n" for row in rows).encode()
 
 
-def home_assistant(tariff: Tariff) -> bytes:
-    """One start and a list of numbers: with a stamp on each, two days of quarter-hours would not fit."""
-    forecast, edges = tariff.forecast, _edges(tariff)
-    return _attributes(
+def to_fields(forecast: Forecast) -> ForecastResponse:
+    edges, levels = _edges(forecast), [str(level) for level in forecast.levels]
+    median = forecast.levels.index(0.5)
+    steps: list[Step] = [
         {
-            "unit": forecast.unit,
-            "start": edges[0],
-            "step_seconds": forecast.step,
-            "known_until": edges[int(np.append(tariff.known, False).argmin())],
-            "prices": _short(tariff.buy),
-            "warnings": list(dict.fromkeys(warning.code for warning in forecast.warnings)),
+            "start": start,
+            "end": end,
+            "price": row[median],
+            "mean": row[-1],
+            "quantiles": dict(zip(levels, row, strict=False)),
         }
-    )
-
-
-def predbat(tariff: Tariff) -> bytes:
-    """Nord Pool's sensor's shape, which has room for today and tomorrow only."""
-    timezone, now = tariff.forecast.market.timezone, int(time.time())
-    tonight = end_of_day(timezone, now)
-    day = [end_of_day(timezone, start) for start in tariff.forecast.edges[:-1].tolist()]
-    days = {
-        name: [slot for slot, its in zip(_slots(tariff), day, strict=True) if its == end]
-        for name, end in (("raw_today", tonight), ("raw_tomorrow", end_of_day(timezone, tonight)))
+        for start, end, row in zip(edges, edges[1:], rounded(forecast.values).tolist(), strict=False)
+    ]
+    document: ForecastResponse = {
+        "model": forecast.model,
+        "step": format_step(forecast.step),
+        "unit": forecast.unit,
+        "forecast": steps,
+        "inputs": forecast.inputs,
+        "warnings": forecast.warnings,
     }
-    if not any(days.values()):
-        raise InputError("format", "predbat holds today and tomorrow, and this forecast covers neither")
-    return _attributes({"unit": tariff.forecast.unit, **days})
+    return document if forecast.id is None else {"id": forecast.id, **document}
 
 
-CONSUMERS = {
-    "evcc": Consumer(evcc, "kWh"),
-    "emhass": Consumer(emhass, "kWh", HALF_HOUR),
-    "eos": Consumer(eos, "Wh", HOUR, from_midnight=True),
-    "homeassistant": Consumer(home_assistant, "kWh", from_midnight=True),
-    "predbat": Consumer(predbat, "kWh", HALF_HOUR, from_midnight=True),
-}
+def rounded(values: Floats) -> Floats:
+    scale = 10.0 ** (_DIGITS - np.ceil(np.log10(np.maximum(np.abs(values), 1e-290))))
+    return np.asarray(np.rint(values * scale) / scale)
 
 
-def _edges(tariff: Tariff) -> list[str]:
-    return isoformat(tariff.forecast.market.timezone, tariff.forecast.edges)
+def _edges(forecast: Forecast) -> list[str]:
+    return [_stamp(forecast.market.timezone, time) for time in forecast.edges.tolist()]
 
 
-def _slots(tariff: Tariff) -> list[dict[str, object]]:
-    edges = _edges(tariff)
-    rows = zip(edges, edges[1:], _short(tariff.buy), strict=False)
-    return [{"start": start, "end": end, "value": value} for start, end, value in rows]
-
-
-def _short(values: Floats) -> list[float]:
-    return [float(f"{value:.8g}") for value in values.tolist()]
-
-
-def _attributes(attributes: dict[str, object]) -> bytes:
-    body = orjson.dumps(attributes)
-    if len(body) > MAX_ATTRIBUTES - _OTHER_ATTRIBUTES:
-        cause = f"{len(body):,} bytes are more than Home Assistant records; ask for a longer step"
-        raise InputError("step", f"{cause} or a shorter horizon")
-    return body
+def _cells(column: NDArray[Any]) -> list[Any]:
+    return list((column if column.dtype == np.bool_ else rounded(column)).tolist())

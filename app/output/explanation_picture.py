@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from spotcast.app.output.picture import rendered, time_axis
 from spotcast.app.output.wording import heading, token_label
 from spotcast.model.data.series import Floats, Ints
-from spotcast.model.explanation import Explanation, Layer, median
+from spotcast.model.explanation import Explanation, Layer
 
 _LINES = 10  # covariates that are drawn: the colours that can be told apart
 _NAME = 28  # characters of a covariate's name
@@ -44,7 +44,7 @@ def _figure(explanation: Explanation) -> Figure:
 
 def _charts(explanation: Explanation) -> dict[str, dict[str, Floats]]:
     """Each chart's lines, by its title."""
-    lines = {"median": median(explanation.forecast)}
+    lines = {"median": explanation.forecast.median}
     if explanation.trend is not None and explanation.season is not None:
         lines |= {"trend": explanation.trend, "season": explanation.season}
     charts = {"Forecast": lines}

@@ -7,7 +7,7 @@ from rich.table import Table
 from spotcast.app.output.terminal import new_table, price_format, step_labels
 from spotcast.app.output.wording import heading, token_label
 from spotcast.model.data.series import HOUR, Floats
-from spotcast.model.explanation import Explanation, Layer, median
+from spotcast.model.explanation import Explanation, Layer
 
 _START, _COLUMN = 24, 10  # characters of the first column, and of each other with its padding
 
@@ -38,7 +38,7 @@ def _effects(explanation: Explanation) -> Table:
 
 def _steps(explanation: Explanation, room: int) -> Table:
     """Each step, with as many of the greatest effects as there are columns for."""
-    columns: list[tuple[str, Floats]] = [("price", median(explanation.forecast))]
+    columns: list[tuple[str, Floats]] = [("price", explanation.forecast.median)]
     if explanation.trend is not None and explanation.season is not None:
         columns += [("trend", explanation.trend), ("season", explanation.season)]
     columns += [

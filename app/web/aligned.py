@@ -3,12 +3,10 @@
 from collections.abc import Container
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from spotcast.model.data.align import Prices, read_covariates, tabulate
 from spotcast.model.data.series import Floats
 from spotcast.model.data.table import Table
-from spotcast.model.query import Query
+from spotcast.model.query import Query, average_steps
 
 
 @dataclass(frozen=True)
@@ -39,4 +37,4 @@ class Aligned:
 
     def coarsen(self, values: Floats) -> Floats:
         """Along the first axis, from the model's step to the answer's."""
-        return np.asarray(values.reshape(-1, self.step // self.table.step, *values.shape[1:]).mean(axis=1))
+        return average_steps(values, self.step // self.table.step)

@@ -36,7 +36,7 @@ async def explanation(service: Service, query: Query, day: int, *, live: bool = 
     """The answer of POST /explain, for the forecast that `spotcast.app.api.answer` makes of this query."""
     async with service.queued():
         now = int(time.time())
-        layout = lay_out(service.forecaster, query, None, now if live else None, now)
+        layout = lay_out(service.forecaster.registry, query, None, now if live else None, now)
     main = layout.queries[-1]
     if np.isnan(layout.prices).all():  # where live prices have stalled, the page begins later than they end
         main = replace(main, origin=layout.start, horizon=len(layout.prices) * QUARTER // layout.step)

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from spotcast.app.api.schemas.response import rounded
 from spotcast.app.api.service import Service
+from spotcast.app.dispatch.formats import rounded
 from spotcast.app.web.aligned import Aligned
 from spotcast.model.bundle import Manifest
 from spotcast.model.data.markets import Market

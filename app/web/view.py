@@ -7,8 +7,8 @@ import numpy as np
 import orjson
 from fastapi import Response
 
-from spotcast.app.api.schemas.response import rounded
 from spotcast.app.api.service import Service
+from spotcast.app.dispatch.formats import rounded
 from spotcast.app.web.aligned import Aligned
 from spotcast.app.web.record import DAYS, track_record
 from spotcast.model.data.align import read_prices

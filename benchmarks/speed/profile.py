@@ -7,12 +7,14 @@ from statistics import median
 from time import perf_counter
 from typing import ParamSpec, TypeVar
 
+import orjson
+
 from benchmarks.speed import servers
 from benchmarks.speed.client import latencies
 from benchmarks.speed.inputs import body, windows
 from benchmarks.speed.report import Effort, Figure, ms
 from spotcast.app.api.schemas.request import ForecastRequest
-from spotcast.app.api.schemas.response import to_json
+from spotcast.app.dispatch.formats import to_fields
 from spotcast.model.bundle import bundled
 from spotcast.model.features import encode
 from spotcast.model.forecaster import Forecaster, Pending
@@ -41,14 +43,14 @@ def measure(effort: Effort) -> Iterator[Figure]:
             for request in requests:
                 fields = stage("parsing JSON", ForecastRequest.model_validate_json, request)
                 query = stage("lists and stamps to arrays", fields.to_query)
-                job = stage("alignment and its account", forecaster.prepare, query)
+                job = stage("alignment, and counting the values used", forecaster.prepare, query)
                 features = stage("features", encode, job.plan.window)
                 window = job.bundle, job.plan.horizon, features.inputs
                 (output,) = stage("the network", forecaster.runtime.submit, [window])
                 forecast = stage(
                     "back to prices", forecaster.finish, job, Pending(job.plan, features, output)
                 )
-                stage("writing JSON", to_json, forecast)
+                stage("writing JSON", lambda result: orjson.dumps(to_fields(result)), forecast)
 
     total = median(whole)
     parts = {name: median(samples) for name, samples in stages.items()}

@@ -47,14 +47,3 @@ def parse_duration(text: str, field: str) -> Duration:
 
 def format_step(step: int) -> str:
     return f"PT{step // HOUR}H" if step % HOUR == 0 else f"PT{step // 60}M"
-
-
-def horizon_steps(asked: int | str, step: int, most: int) -> int:
-    """Reads --horizon: a number of steps, or a duration whose days have 24 hours."""
-    text = str(asked)
-    seconds = (
-        int(text) * step if re.fullmatch(r"-?\d{1,9}", text) else parse_duration(text, "--horizon").nominal
-    )
-    if seconds % step or not 0 < seconds <= most * step:
-        raise InputError("--horizon", f"expected 1 to {most} steps of {format_step(step)}, found {text}")
-    return seconds // step

@@ -13,7 +13,6 @@ from spotcast.model.data.series import DAY, HOUR, QUARTER, Series
 from spotcast.model.data.simulator import simulate
 from spotcast.model.errors import InputError
 from spotcast.model.explain import explain
-from spotcast.model.explanation import median
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.query import Query
 from tests.bundles import TINY
@@ -51,7 +50,7 @@ def test_an_effect_is_exact_where_only_that_covariate_completes_anothers_last_st
     both = replace(asked, covariates=[load, asked.covariates[1]])
     alone = forecaster.forecast(replace(asked, covariates=[load]))
     assert_array_equal(
-        explain(forecaster, both).effects["wind"], median(forecaster.forecast(both)) - median(alone)
+        explain(forecaster, both).effects["wind"], forecaster.forecast(both).median - alone.median
     )
 
 
@@ -123,7 +122,7 @@ def test_the_trend_covers_every_step_of_a_bridged_forecast_whichever_day_is_show
     anchors = features.scale.invert(features.inputs["horizon"][:, 0]).repeat(HOUR // step)
     result = explain(forecaster, asked, 2)
     assert_allclose(result.trend, anchors[31 * HOUR // step - 1 :][: 48 * HOUR // step])
-    assert_allclose(result.trend + result.season, median(result.forecast))
+    assert_allclose(result.trend + result.season, result.forecast.median)
 
 
 def test_a_bundle_without_the_graph_still_gives_effects():

@@ -85,7 +85,8 @@ def test_nothing_after_the_origin_changes_a_forecast(forecaster, step, stamps, m
     whole = replace(past, times=np.append(past.times, times), values=np.append(past.values, values))
     one, other = (forecaster.forecast(replace(base, prices=[prices])) for prices in (past, whole))
     assert_array_equal(one.values, other.values)
-    assert (one.step, one.inputs, one.warnings) == (other.step, other.inputs, other.warnings)
+    assert (one.step, one.inputs) == (other.step, other.inputs)
+    assert codes(other) == ["prices_after_origin"] * (not np.isnan(values).all()) + codes(one)
 
 
 def test_an_origin_past_the_last_price_drops_the_leading_steps(forecaster):

@@ -8,15 +8,15 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from spotcast.app.api.errors import ErrorResponse, documented
-from spotcast.app.api.group import Group
+from spotcast.app.api.group import answer_group
 from spotcast.app.api.limits import MAX_BATCH, MAX_BATCH_BODY
 from spotcast.app.api.memory import release_memory
 from spotcast.app.api.openapi import json_body
 from spotcast.app.api.schemas.example import example
 from spotcast.app.api.schemas.request import ForecastRequest, Strict
-from spotcast.app.api.schemas.response import ForecastResponse
-from spotcast.app.api.service import Service, computed, let_others_in, service_of
+from spotcast.app.api.service import Service, let_others_in, service_of
 from spotcast.app.api.spare import SpareCore
+from spotcast.app.dispatch.formats import ForecastResponse
 from spotcast.model.errors import InputError
 
 router = APIRouter(tags=["forecast"])
@@ -101,9 +101,7 @@ class _Batch:
             results = await spare.answer(bodies, forecaster.bundles, refused) if spare else None
             if results is None:
                 async with self._service.turn():
-                    group = Group(forecaster, bodies, refused)
-                await computed(group.pending)
-                results = group.results()
+                    results = answer_group(forecaster, bodies, refused)
                 await let_others_in()
             self._results[first : first + len(results)] = results
 

@@ -4,17 +4,17 @@ from collections.abc import Callable
 
 from fastapi import APIRouter, Request, Response
 
+from spotcast.app.api.answer import warnings_header
 from spotcast.app.api.drawing import draw_apart
 from spotcast.app.api.errors import documented
 from spotcast.app.api.limits import MAX_BODY
 from spotcast.app.api.monitoring.exchange import current
 from spotcast.app.api.openapi import json_body, query_parameters
 from spotcast.app.api.schemas.example import example
-from spotcast.app.api.schemas.explanation import ExplanationResponse, explanation_json
 from spotcast.app.api.schemas.options import ExplainOptions
 from spotcast.app.api.schemas.request import ForecastRequest, parse_request
-from spotcast.app.api.schemas.response import warnings_header
 from spotcast.app.api.service import Service, service_of
+from spotcast.app.dispatch.explanation import ExplanationResponse, explanation_json
 from spotcast.model.explanation import Explanation
 from spotcast.model.query import Query
 

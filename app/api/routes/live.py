@@ -7,14 +7,14 @@ from urllib.parse import quote
 from fastapi import APIRouter, Path, Request, Response
 from pydantic import BaseModel, Field
 
-from spotcast.app.api.answer import answer
+from spotcast.app.api.answer import CSV, answer
 from spotcast.app.api.errors import Refusal, documented
 from spotcast.app.api.monitoring.exchange import current
 from spotcast.app.api.openapi import query_parameters
-from spotcast.app.api.schemas.consumers import CSV, ConsumerResponse
 from spotcast.app.api.schemas.options import LiveOptions
-from spotcast.app.api.schemas.response import ForecastResponse, Step
 from spotcast.app.api.service import Service, service_of
+from spotcast.app.dispatch.consumers import ConsumerResponse
+from spotcast.app.dispatch.formats import ForecastResponse
 from spotcast.app.live.zones import ZONES, find_zone
 from spotcast.model.errors import InputError, SpotcastError
 
@@ -22,10 +22,6 @@ if TYPE_CHECKING:
     from spotcast.app.live.markets import Snapshot
 
 router = APIRouter(tags=["forecast"])
-
-
-class LiveStep(Step):
-    known: bool = Field(description="True for a published price, whose quantiles all equal it.")
 
 
 class LiveSource(BaseModel):
@@ -37,9 +33,8 @@ class LiveSource(BaseModel):
 
 
 class LiveResponse(ForecastResponse):
-    forecast: list[LiveStep] = Field(description="From the current step on.")  # type: ignore[assignment]
-    sources: list[LiveSource] = Field(description="The data behind this answer.")
-    attribution: list[str] = Field(description="The credits that the sources' licences ask for.")
+    sources: Annotated[list[LiveSource], Field(description="The data behind this answer.")]
+    attribution: Annotated[list[str], Field(description="The credits that the sources' licences ask for.")]
 
 
 @router.get(
@@ -75,7 +70,9 @@ async def take_snapshot(service: Service, market: str) -> "Snapshot":
 
 
 async def answer_snapshot(service: Service, snapshot: "Snapshot", options: LiveOptions) -> Response:
-    query = replace(snapshot.query, horizon=options.horizon, model=options.model)
+    query = replace(
+        snapshot.query, horizon=options.horizon, model=options.model, feed_checks=options.feed_checks
+    )
     fields = {"sources": snapshot.sources, "attribution": snapshot.attribution}
     try:
         response = await answer(

@@ -2,21 +2,22 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
+from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from spotcast.app.api.answer import answer
+from spotcast.app.api.answer import CSV, answer
 from spotcast.app.api.errors import documented
 from spotcast.app.api.limits import MAX_BODY, MAX_UPLOAD_FILES
 from spotcast.app.api.openapi import query_parameters
 from spotcast.app.api.reading import read_apart
-from spotcast.app.api.schemas.consumers import CSV, ConsumerResponse
 from spotcast.app.api.schemas.options import FileOptions
-from spotcast.app.api.schemas.response import ForecastResponse
 from spotcast.app.api.service import service_of
 from spotcast.app.dispatch import units
+from spotcast.app.dispatch.consumers import ConsumerResponse
+from spotcast.app.dispatch.formats import ForecastResponse
 from spotcast.model.data.iso_times import parse_time
 from spotcast.model.errors import InputError, quote
 from spotcast.model.query import Query
@@ -35,7 +36,9 @@ _BODY = {_FORM: {"schema": {"type": "object", "required": ["files"], "properties
 
 
 class FileResponse(ForecastResponse):
-    notes: list[str] = Field(description="How the files were understood. Read these once for a new source.")
+    notes: Annotated[
+        list[str], Field(description="How the files were understood. Read these for a new source.")
+    ]
 
 
 @router.post(
@@ -64,7 +67,15 @@ async def read_upload(request: Request) -> tuple[Query, FileOptions, list[str]]:
     origin = parse_time(options.origin, reading.market.timezone, "origin") if options.origin else None
     unit = _unit(reading.unit, options.price_unit)
     query = Query(
-        reading.market, reading.prices, reading.covariates, options.horizon, origin, None, unit, options.model
+        reading.market,
+        reading.prices,
+        reading.covariates,
+        options.horizon,
+        origin,
+        None,
+        unit,
+        options.model,
+        feed_checks=options.feed_checks,
     )
     return query, options, reading.notes
 

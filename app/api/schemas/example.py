@@ -22,7 +22,6 @@ def example() -> dict[str, Any]:
     values = {name: rows[name].round().astype(int).tolist() for name in ("load", "wind", "solar")}
     return {
         "market": table.market.name,
-        "origin": show(timezone, origin),
         "horizon": 24,
         "prices": {**clock, "unit": "EUR/MWh", "values": window.prices.round(2).tolist()},
         "covariates": [{**clock, "values": values}],

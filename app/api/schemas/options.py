@@ -1,21 +1,15 @@
 """Options in the query string: how to answer, and what a request without a JSON body needs besides."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
-from spotcast.app.api.schemas.request import Text
-from spotcast.app.dispatch import units
-from spotcast.app.dispatch.formats import CONSUMERS, Consumer
-from spotcast.app.dispatch.tariff import LEVELS
-from spotcast.model.data.duration import parse_duration
+from spotcast.app.api.schemas.request import FEED_CHECKS, Text
+from spotcast.app.dispatch import options
 from spotcast.model.errors import InputError, quote
 
-_FORMATS = ["json", "csv", *CONSUMERS]
 _EXPLAIN_FORMATS = ["json", "png"]
-_STEPS = (15, 30, 60)  # minutes
 
 
 def _horizon(text: str) -> int | str:
@@ -42,68 +36,8 @@ class _Options(BaseModel):
         return cls.model_validate(given)
 
 
-class Output(_Options):
-    format: str = Field("json", description="Who reads the answer.", json_schema_extra={"enum": [*_FORMATS]})
-    step: int | None = Field(
-        None, description="Minutes: 15, 30 or 60. By default the format's, or else the prices' own."
-    )
-    unit: Text | None = Field(
-        None, description="MWh, kWh or Wh. Needs the prices' own unit. A consumer's format sets it."
-    )
-    surcharge: float = Field(0, gt=-1e9, lt=1e9, description="Added to each price, in the answer's unit.")
-    tax: float = Field(0, description="A fraction such as 0.19, charged on price and surcharge.")
-    quantile: str | None = Field(
-        None,
-        description="What to plan on; by default the median. JSON and CSV give it as `value`.",
-        json_schema_extra={"enum": [*LEVELS]},
-    )
-
-    @property
-    def consumer(self) -> Consumer | None:
-        return CONSUMERS.get(self.format)
-
-    @property
-    def step_seconds(self) -> int | None:
-        if self.step:
-            return self.step * 60
-        return self.consumer.step if self.consumer else None
-
-    @field_validator("format")
-    @classmethod
-    def _known_format(cls, text: str) -> str:
-        return _one_of(text.lower().replace("-", "").replace("_", ""), _FORMATS)
-
-    @field_validator("quantile")
-    @classmethod
-    def _known_level(cls, text: str) -> str:
-        with suppress(ValueError):
-            text = str(float(text))
-        return _one_of("0.5" if text.lower() == "median" else text.lower(), LEVELS)
-
-    @field_validator("step", mode="before")
-    @classmethod
-    def _minutes(cls, text: str) -> int:
-        with suppress(InputError):
-            seconds = parse_duration(f"PT{text}M" if text.isdecimal() else text[:40], "step").nominal
-            if seconds / 60 in _STEPS:
-                return seconds // 60
-        raise ValueError(f"expected 15, 30 or 60 minutes, found {quote(text)}")
-
-    @field_validator("tax")
-    @classmethod
-    def _fraction(cls, tax: float) -> float:
-        if not 0 <= tax < 1:
-            raise ValueError("expected a fraction from 0 to below 1; write 19% as 0.19")
-        return tax
-
-    @model_validator(mode="after")
-    def _unit_fits(self) -> Self:
-        if self.unit is not None:
-            if (parts := units.split(self.unit)) is None:
-                raise InputError("unit", f"expected MWh, kWh or Wh, found {quote(self.unit)}")
-            if self.consumer and parts[1] != self.consumer.energy:
-                raise InputError("unit", f"{self.format} reads prices per {self.consumer.energy}")
-        return self
+class Output(options.Output, _Options):
+    pass
 
 
 class LiveOptions(Output):
@@ -111,6 +45,7 @@ class LiveOptions(Output):
         "P2D", description="How far to forecast beyond the known prices: a number of steps, or a duration."
     )
     model: Text | None = Field(None, description="A model's folder, name or id from GET /models.")
+    feed_checks: bool = Field(True, description=FEED_CHECKS)
 
 
 class FileOptions(Output):
@@ -129,6 +64,7 @@ class FileOptions(Output):
     price_unit: Text | None = Field(None, description="Such as EUR/MWh, where the files do not state it.")
     date_order: Text | None = Field(None, description="How to read 01/02/2025: `dmy`, `mdy` or `ymd`.")
     stamps: Text | None = Field(None, description="`start` or `end`, for files that do not say.")
+    feed_checks: bool = Field(True, description=FEED_CHECKS)
 
 
 class ExplainOptions(_Options):

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator
 
 from spotcast.app.api.errors import Refusal
-from spotcast.app.api.limits import MAX_BLOCKS, MAX_BODY, MAX_FIELDS, MAX_POINTS, MEGABYTE
+from spotcast.app.api.limits import MAX_BLOCKS, MAX_BODY, MAX_FIELDS, MAX_ID, MAX_POINTS, MEGABYTE
 from spotcast.model.data.duration import parse_duration
 from spotcast.model.data.iso_times import parse_time, parse_times
 from spotcast.model.data.markets import find_market
@@ -15,6 +15,8 @@ from spotcast.model.data.time import add_days, check_range
 from spotcast.model.errors import InputError
 from spotcast.model.limits import MAX_COVARIATES, MAX_NAME
 from spotcast.model.query import Query
+
+FEED_CHECKS = "Whether to mask values that look like a faulty feed. `false` takes them as sent."
 
 Text = Annotated[str, Field(max_length=MAX_NAME)]
 Values = Annotated[list[Annotated[float, Field(allow_inf_nan=False)] | None], Field(fail_fast=True)]
@@ -74,6 +76,9 @@ class CovariateBlock(Block):
 
 
 class ForecastRequest(Strict):
+    id: Annotated[str, Field(max_length=MAX_ID)] | None = Field(
+        None, description="Any text. The answer repeats it."
+    )
     market: Text | None = Field(None, description="A preset for time zone and holidays; see GET /markets.")
     timezone: Text | None = Field(
         None, description="An IANA zone, for a market without a preset. Default UTC."
@@ -91,7 +96,7 @@ class ForecastRequest(Strict):
     origin: Text | None = Field(
         None,
         description="Where the forecast starts; by default right after the last price. Prices from here on "
-        "are ignored.",
+        "are ignored, with a warning.",
     )
     as_of: Text | None = Field(None, description="Blocks whose `issued_at` is later than this are ignored.")
     model: Text | None = Field(
@@ -99,6 +104,7 @@ class ForecastRequest(Strict):
         description="A model's folder, name or id from GET /models. By default, the one in a folder named as "
         "the market, or else the bundled one.",
     )
+    feed_checks: bool = Field(True, description=FEED_CHECKS)
 
     def to_query(self) -> Query:
         market = find_market(self.market, self.timezone, self.country)
@@ -121,7 +127,17 @@ class ForecastRequest(Strict):
             ]
         origin, as_of = time(self.origin, "origin"), time(self.as_of, "as_of")
         return Query(
-            market, [prices], covariates, self.horizon, origin, as_of, self.prices.unit, self.model, True
+            market,
+            [prices],
+            covariates,
+            self.horizon,
+            origin,
+            as_of,
+            self.prices.unit,
+            self.model,
+            strict=True,
+            feed_checks=self.feed_checks,
+            id=self.id,
         )
 
 

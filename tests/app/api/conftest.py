@@ -6,4 +6,4 @@ from spotcast.app.api.schemas.example import example
 @pytest.fixture
 def body():
     """A sound request, free to change."""
-    return example()
+    return example() | {"origin": "2025-01-09T00:00:00+01:00"}

@@ -11,11 +11,12 @@ import orjson
 import pytest
 from matplotlib.image import imread
 from numpy.testing import assert_allclose
+from pydantic import TypeAdapter
 
 from spotcast.app.api import service
 from spotcast.app.api.limits import MAX_BODY
 from spotcast.app.api.main import create_app
-from spotcast.app.api.schemas.explanation import ExplanationResponse
+from spotcast.app.dispatch.explanation import ExplanationResponse
 from spotcast.model.forecaster import Forecaster
 from tests.explanations import EVEN, staged
 
@@ -60,7 +61,7 @@ def test_each_effect_is_the_difference_of_two_forecasts(server, body, shape):
     run = block | {"issued_at": block["start"], "values": {"load": block["values"]["load"][::-1]}}
     body = shape(body | {"covariates": [block, run]})
     answer, forecast = (server.client.post(path, json=body).json() for path in ("/explain", "/forecast"))
-    ExplanationResponse.model_validate(answer)
+    TypeAdapter(ExplanationResponse).validate_python(answer)
     answer["warnings"] = [each for each in answer["warnings"] if each["code"] != "attention_collapsed"]
     assert {name: answer[name] for name in forecast} == forecast
     assert answer["effects"].keys() == {"load", "solar", "mine", "flat"}
@@ -144,7 +145,7 @@ def test_forecasts_do_not_wait_for_explanations_and_too_many_of_these_are_refuse
     started, start = [], Forecaster.start
 
     def recording(self, job):
-        started.append(job.unit)
+        started.append(job.query.unit)
         return start(self, job)
 
     monkeypatch.setattr(Forecaster, "start", recording)

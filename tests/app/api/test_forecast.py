@@ -7,9 +7,10 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from pydantic import TypeAdapter
 
 from spotcast.app.api.limits import MAX_BODY, MAX_FIELDS, MAX_POINTS
-from spotcast.app.api.schemas.response import ForecastResponse
+from spotcast.app.dispatch.formats import ForecastResponse
 
 MISSING = object()
 
@@ -46,16 +47,16 @@ def refused(response, status, field, cause):
 
 def test_the_answer_has_the_documented_shape(server, body):
     response = post(server, body)
-    answer = ForecastResponse.model_validate_json(response.content, strict=True, extra="forbid")
-    assert answer.model == server.client.get("/health").json()["model"]
-    assert (answer.step, answer.unit, answer.warnings) == ("PT1H", "EUR/MWh", [])
-    assert [step.start for step in answer.forecast] == [
-        body["origin"],
-        *(s.end for s in answer.forecast[:23]),
-    ]
-    assert list(answer.forecast[0].quantiles) == ["0.05", "0.1", "0.25", "0.5", "0.75", "0.9", "0.95"]
-    assert all(step.price == step.quantiles["0.5"] for step in answer.forecast)
-    assert (answer.inputs["price"].used, answer.inputs["load"].used) == (168, 192)
+    answer = TypeAdapter(ForecastResponse).validate_json(response.content, strict=True, extra="forbid")
+    assert answer["model"] == server.client.get("/health").json()["model"]
+    assert list(answer) == ["model", "step", "unit", "forecast", "inputs", "warnings"]
+    assert (answer["step"], answer["unit"], answer["warnings"]) == ("PT1H", "EUR/MWh", [])
+    steps = answer["forecast"]
+    assert [step["start"] for step in steps] == [body["origin"], *(step["end"] for step in steps[:23])]
+    assert list(steps[0]) == ["start", "end", "price", "mean", "quantiles"]
+    assert list(steps[0]["quantiles"]) == ["0.05", "0.1", "0.25", "0.5", "0.75", "0.9", "0.95"]
+    assert all(step["price"] == step["quantiles"]["0.5"] for step in steps)
+    assert (answer["inputs"]["price"].used, answer["inputs"]["load"].used) == (168, 192)
 
 
 def test_prices_alone_are_enough_and_fresh_ones_are_not_stale(server, body):

@@ -13,8 +13,9 @@ import pytest
 
 from spotcast.app.api import reload as models
 from spotcast.app.api.schemas.request import parse_request
-from spotcast.app.api.schemas.response import to_json
 from spotcast.app.api.service import Service, service_of
+from spotcast.app.dispatch import answer as dispatch
+from spotcast.app.dispatch.formats import render
 from spotcast.app.settings import Settings, read_settings
 from spotcast.model.bundle import FORMAT, MANIFEST, WEIGHTS
 from spotcast.model.errors import InputError
@@ -45,7 +46,7 @@ def worker(request, tmp_path, body, monkeypatch):
                 runner.run(service._models.refresh())
 
         def forecast(of=service):
-            return runner.run(of.forecast(lambda: parse_request(orjson.dumps(body))))
+            return of.forecaster.forecast(parse_request(orjson.dumps(body)))
 
         runner.run(service.start())
         yield SimpleNamespace(
@@ -65,7 +66,9 @@ def test_swaps_under_load_fail_no_request_and_reach_every_worker(
 ):
     versions = [variant(number) for number in range(1, swaps + 2)]
     query = parse_request(orjson.dumps(body))
-    expected = {b.manifest.id: orjson.loads(to_json(Forecaster([b]).forecast(query))) for b in versions}
+    expected = {
+        b.manifest.id: orjson.loads(render(dispatch.answer(Forecaster([b]), query))) for b in versions
+    }
     write_folder(tmp_path / "DE-LU", versions[0].files)
     done, seen = threading.Event(), set()
 
@@ -121,7 +124,7 @@ def test_forecasts_go_on_while_a_bundle_loads(worker, monkeypatch, body):
     async def meanwhile():
         refresh = asyncio.create_task(worker.service._models.refresh())
         await asyncio.to_thread(loading.wait, 20)
-        forecast = await worker.service.forecast(lambda: parse_request(orjson.dumps(body)))
+        forecast = worker.service.forecaster.forecast(parse_request(orjson.dumps(body)))
         answered.set()
         await refresh
         return forecast.model

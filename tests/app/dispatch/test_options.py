@@ -49,6 +49,19 @@ def test_options_that_change_nothing_give_the_plain_answer(post, step):
     assert post(request(step), format="json", unit="MWh").content == post(request(step)).content
 
 
+@pytest.mark.parametrize(("options", "steps"), [({}, 23), ({"format": "json"}, 23), ({"step": 15}, 92)])
+def test_a_day_that_starts_at_one_is_as_long_with_options_as_without(post, options, steps):
+    chile = request(end=seconds("2025-09-07T01:00-03:00"), market=None, timezone="America/Santiago")
+    assert len(post(chile, **options).json()["forecast"]) == steps
+
+
+@pytest.mark.parametrize("options", [{}, {"step": 60}, {"format": "csv"}])
+def test_prices_from_the_origin_on_are_warned_of(post, options):
+    late = post(request(900, origin="2025-10-25T12:00"), **options)
+    assert "prices_after_origin" in late.headers["Spotcast-Warnings"]
+    assert "Spotcast-Warnings" not in post(request(900, origin=ORIGIN), **options).headers
+
+
 def test_surcharge_and_then_tax_apply_after_the_conversion(post):
     plain = numbers(post(request()))
     response = post(request(), unit="kwh", surcharge=0.15, tax=0.19, quantile=".90")
@@ -176,9 +189,10 @@ def test_a_consumer_is_covered_from_now_and_warned_when_the_callers_prices_have_
         ({}, {"quantile": 0.8}, "quantile", "0.75"),
         ({}, {"format": "xml"}, "format", "evcc"),
         ({}, {"format": "predbat"}, "format", "covers neither"),
-        ({"step": 900, "horizon": "PT90M"}, {"step": 60}, "horizon", "whole steps of PT1H"),
-        ({"horizon": 0}, {"step": 60}, "horizon", "one or more"),
-        ({"horizon": 10**8}, {"step": 15}, "horizon", "the limit is"),
+        ({"step": 900, "horizon": "PT90M"}, {"step": 60}, "horizon", "whole number of PT1H"),
+        ({"horizon": 0}, {"step": 60}, "horizon", "expected 1 to 192"),
+        ({"horizon": 10**8}, {"step": 15}, "horizon", "expected 1 to 768"),
+        ({"horizon": "P8D", "origin": "2025-10-27T00:00"}, {"step": 15}, "horizon", "the limit is"),
         ({"step": 900, "origin": "2025-10-25T12:15"}, {"step": 60}, "origin", "PT1H step"),
     ],
 )

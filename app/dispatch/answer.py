@@ -1,0 +1,95 @@
+"""The one path from a query to its answer, for HTTP, the commands and Python alike."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotcast.app.dispatch import units
+from spotcast.app.dispatch.options import Output
+from spotcast.app.dispatch.schedule import lay_out
+from spotcast.model.data.series import DAY, Floats
+from spotcast.model.data.time import midnights
+from spotcast.model.errors import InputError, Notice, quote
+from spotcast.model.forecaster import Forecaster
+from spotcast.model.query import Forecast, Query
+
+_PLAIN = Output()
+
+
+@dataclass(frozen=True)
+class Answer:
+    forecast: Forecast  # at the step, in the unit and with the surcharge and tax that were asked for
+    known: NDArray[np.bool_]  # for each step; in a known one, every quantile is the price
+    buy: Floats  # the price to plan on
+    sell: Floats  # the same without surcharge and tax
+    output: Output
+    live: bool
+
+    @property
+    def columns(self) -> dict[str, Floats | NDArray[np.bool_]]:
+        """The answer as a table, less its times."""
+        forecast = self.forecast
+        quantiles = {f"q{level}": forecast.quantile(level) for level in forecast.levels}
+        return {"price": forecast.median, "mean": forecast.mean, **quantiles, **self.optional_columns}
+
+    @property
+    def optional_columns(self) -> dict[str, Floats | NDArray[np.bool_]]:
+        value = {"value": self.buy} if self.output.quantile else {}
+        return {**value, "known": self.known} if self.live else {**value}
+
+
+def answer(
+    forecaster: Forecaster,
+    query: Query,
+    output: Output = _PLAIN,
+    *,
+    live: bool = False,
+    warnings: Sequence[Notice] = (),
+) -> Answer:
+    """A `live` answer begins with the known prices from now on. `warnings` are added to its own."""
+    factor, unit = 1.0, query.unit
+    if target := output.unit or (output.consumer and output.consumer.energy):
+        factor, unit = units.conversion(query.unit, target, output.consumer is not None)
+    if output.surcharge:
+        units.check_surcharge(output.surcharge, unit)
+
+    now = int(time.time())
+    since = _since(query, output, now) if live or _reach_the_present(query, output, now) else None
+    if since is None and output.step_seconds is None:  # there is nothing to lay the forecast beside
+        forecast = forecaster.forecast(query)
+        known = np.zeros(len(forecast.values), np.bool_)
+    else:
+        layout = lay_out(forecaster.registry, query, output.step_seconds, since, now)
+        forecast, known = layout.fill([forecaster.forecast(part) for part in layout.queries])
+
+    spot, column = forecast.values * factor, _column(forecast, output.quantile or "0.5")
+    retail = (spot + output.surcharge) * (1 + output.tax)
+    forecast = replace(forecast, values=retail, unit=unit, warnings=[*forecast.warnings, *warnings])
+    return Answer(forecast, known, retail[:, column], spot[:, column], output, live)
+
+
+def _reach_the_present(query: Query, output: Output, now: int) -> bool:
+    """A consumer plans from now, so it needs the caller's own prices for the hours before the forecast."""
+    if output.consumer is None or query.origin is not None or not query.prices:
+        return False
+    times = np.concatenate([series.times[~np.isnan(series.values)] for series in query.prices])
+    return bool(len(times) and times.min() < now - DAY < times.max() < now + 7 * DAY)
+
+
+def _since(query: Query, output: Output, now: int) -> int:
+    if output.consumer and output.consumer.from_midnight:
+        today = datetime.fromtimestamp(now, ZoneInfo(query.market.timezone)).date()
+        return int(midnights(query.market.timezone, today, today)[0])
+    return now
+
+
+def _column(forecast: Forecast, quantile: str) -> int:
+    columns = [*map(str, forecast.levels), "mean"]
+    if quantile not in columns:
+        raise InputError("quantile", f"expected one of {', '.join(columns)}; found {quote(quantile)}")
+    return columns.index(quantile)

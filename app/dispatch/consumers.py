@@ -1,0 +1,138 @@
+"""What each optimiser or home controller reads. docs/integrations.md has their set-up."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+import orjson
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from spotcast.model.data.series import HOUR, Floats
+from spotcast.model.data.time import end_of_day, isoformat
+from spotcast.model.errors import InputError
+
+if TYPE_CHECKING:
+    from spotcast.app.dispatch.answer import Answer
+
+MAX_ATTRIBUTES = 16_384  # bytes that Home Assistant's recorder keeps of one sensor
+_OTHER_ATTRIBUTES = 384  # left for those that it adds: name, unit, icon
+
+
+class Slot(TypedDict):
+    start: Annotated[str, Field(description="Start of the interval, with the market's UTC offset.")]
+    end: Annotated[str, Field(description="End of the interval.")]
+    value: Annotated[float, Field(description="The price per kWh. `format=evcc` is a list of these slots.")]
+
+
+def evcc(answer: "Answer") -> list[Slot]:
+    edges = _edges(answer)
+    rows = zip(edges, edges[1:], _short(answer.buy), strict=False)
+    return [Slot(start=start, end=end, value=value) for start, end, value in rows]
+
+
+# Maps, since a list would be read from whichever step EMHASS rounds its own clock to.
+class Emhass(TypedDict):
+    load_cost_forecast: Annotated[dict[str, float], Field(description="To buy a kWh, by start in UTC.")]
+    prod_price_forecast: Annotated[dict[str, float], Field(description="To sell one.")]
+
+
+def emhass(answer: "Answer") -> Emhass:
+    starts = isoformat("UTC", answer.forecast.edges[:-1])
+    buy, sell = (dict(zip(starts, _short(prices), strict=True)) for prices in (answer.buy, answer.sell))
+    return Emhass(load_cost_forecast=buy, prod_price_forecast=sell)
+
+
+class Eos(TypedDict):
+    start_datetime: Annotated[str, Field(description="Start of the first interval.")]
+    interval: Annotated[str, Field(description="Its length, such as `1 hour`.")]
+    elecprice_marketprice_wh: Annotated[list[float], Field(description="Prices per Wh.")]
+
+
+def eos(answer: "Answer") -> Eos:
+    step = answer.forecast.step
+    return Eos(
+        start_datetime=_edges(answer)[0],
+        interval="1 hour" if step == HOUR else f"{step // 60} minutes",
+        elecprice_marketprice_wh=_short(answer.buy),
+    )
+
+
+# One start and a list of numbers: with a stamp on each, two days of quarter-hours would not fit.
+class HomeAssistant(TypedDict):
+    unit: Annotated[str | None, Field(description="Of the prices.")]
+    start: Annotated[str, Field(description="Start of the first interval.")]
+    step_seconds: Annotated[int, Field(description="Its length.")]
+    known_until: Annotated[str, Field(description="Where published prices end and the forecast begins.")]
+    prices: Annotated[list[float], Field(description="Prices per kWh.")]
+    warnings: Annotated[list[str], Field(description="The codes of the forecast's warnings.")]
+
+
+def home_assistant(answer: "Answer") -> HomeAssistant:
+    forecast, edges = answer.forecast, _edges(answer)
+    return HomeAssistant(
+        unit=forecast.unit,
+        start=edges[0],
+        step_seconds=forecast.step,
+        known_until=edges[int(np.append(answer.known, False).argmin())],
+        prices=_short(answer.buy),
+        warnings=list(dict.fromkeys(warning.code for warning in forecast.warnings)),
+    )
+
+
+# The shape of Nord Pool's sensor, which has room for today and tomorrow only.
+class Predbat(TypedDict):
+    unit: Annotated[str | None, Field(description="Of the prices.")]
+    raw_today: Annotated[list[Slot], Field(description="Today's prices.")]
+    raw_tomorrow: Annotated[list[Slot], Field(description="Tomorrow's prices.")]
+
+
+def predbat(answer: "Answer") -> Predbat:
+    timezone, slots = answer.forecast.market.timezone, evcc(answer)
+    tonight = end_of_day(timezone, int(time.time()))
+    ends = [end_of_day(timezone, start) for start in answer.forecast.edges[:-1].tolist()]
+    today, tomorrow = (
+        [slot for slot, its in zip(slots, ends, strict=True) if its == end]
+        for end in (tonight, end_of_day(timezone, tonight))
+    )
+    if not today and not tomorrow:
+        raise InputError("format", "predbat holds today and tomorrow, and this forecast covers neither")
+    return Predbat(unit=answer.forecast.unit, raw_today=today, raw_tomorrow=tomorrow)
+
+
+ConsumerResponse = list[Slot] | Emhass | Eos | HomeAssistant | Predbat
+
+
+@dataclass(frozen=True)
+class Consumer:
+    document: Callable[["Answer"], ConsumerResponse]
+    energy: str  # its prices are whole currency per this
+    step: int | None = None  # its own default
+    from_midnight: bool = False  # it wants the whole of today
+    sensor: bool = False  # the document becomes the attributes of a sensor in Home Assistant
+
+    def write(self, answer: "Answer") -> bytes:
+        body = orjson.dumps(self.document(answer))
+        if self.sensor and len(body) > MAX_ATTRIBUTES - _OTHER_ATTRIBUTES:
+            cause = f"{len(body):,} bytes are more than Home Assistant records; ask for a longer step"
+            raise InputError("step", f"{cause} or a shorter horizon")
+        return body
+
+
+CONSUMERS = {
+    "evcc": Consumer(evcc, "kWh"),
+    "emhass": Consumer(emhass, "kWh", HOUR // 2),
+    "eos": Consumer(eos, "Wh", HOUR, from_midnight=True),
+    "homeassistant": Consumer(home_assistant, "kWh", from_midnight=True, sensor=True),
+    "predbat": Consumer(predbat, "kWh", HOUR // 2, from_midnight=True, sensor=True),
+}
+
+
+def _edges(answer: "Answer") -> list[str]:
+    return isoformat(answer.forecast.market.timezone, answer.forecast.edges)
+
+
+def _short(values: Floats) -> list[float]:
+    return [float(f"{value:.8g}") for value in values.tolist()]

@@ -25,7 +25,8 @@ RUN pip install --constraint constraints.txt '.[train]'
 
 FROM ${BASE} AS runtime
 RUN useradd --uid 10001 --create-home spotcast
-ENV PATH=/opt/spotcast/bin:$PATH PYTHONUNBUFFERED=1
+# The live cache lies in /tmp, the one folder that a read-only container is usually given.
+ENV PATH=/opt/spotcast/bin:$PATH PYTHONUNBUFFERED=1 SPOTCAST_CACHE=/tmp/spotcast
 USER 10001
 WORKDIR /home/spotcast
 ENTRYPOINT ["spotcast"]

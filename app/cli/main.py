@@ -5,6 +5,7 @@ import sys
 import typer
 
 from spotcast.app.cli import backtest, convert, explain, fetch, forecast, retrain, serve, train
+from spotcast.app.cli.messages import Command, as_flags
 from spotcast.model.errors import SpotcastError
 
 cli = typer.Typer(help="Electricity-price forecasts.", no_args_is_help=True, pretty_exceptions_enable=False)
@@ -18,11 +19,11 @@ for command in (
     backtest.backtest,
     retrain.retrain,
 ):
-    cli.command()(command)
+    cli.command(cls=Command)(command)
 
 
 def main() -> None:
     try:
         cli()
     except SpotcastError as error:
-        sys.exit(f"error: {error}")
+        sys.exit(f"error: {as_flags(str(error))}")

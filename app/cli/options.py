@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Concatenate
 
 import typer
 
+from spotcast.app.cli.messages import say
+
 if TYPE_CHECKING:
     from spotcast.app.files import Reading
     from spotcast.model.forecaster import Forecaster
@@ -70,6 +72,15 @@ StampsOption = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
+EncodingOption = Annotated[
+    str | None,
+    typer.Option(
+        "--encoding",
+        metavar="NAME",
+        help="Such as cp932 or cp1250, for text that is not UTF-8, UTF-16, Windows-1252 or GBK.",
+        rich_help_panel=_PANEL,
+    ),
+]
 ModelOption = Annotated[
     Path | None,
     typer.Option(
@@ -89,6 +100,7 @@ class Reader:
     price_column: PriceOption = None
     date_order: DateOrderOption = None
     stamps: StampsOption = None
+    encoding: EncodingOption = None
 
     def read(self, paths: Sequence[Path], *, for_forecast: bool = True) -> "Reading":
         """Reads the files and says on standard error what was understood."""
@@ -96,7 +108,7 @@ class Reader:
 
         reading = read_files(paths, for_forecast=for_forecast, **asdict(self))
         for note in reading.notes:
-            typer.echo(note, err=True)
+            say(note)
         return reading
 
 

@@ -11,6 +11,10 @@ from spotcast.model.data.series import Series
 from spotcast.model.data.steps import infer_steps
 from spotcast.model.data.time import show
 
+NO_MARKET = (
+    "No market was given, so days and hours follow UTC and there are no holidays. "
+    "`market`, or `timezone` and `country`, gives a better forecast."
+)
 _LISTED = 6  # of the columns that are not used
 _MARKS = {"start": "interval starts", "end": "interval ends", "instant": "instants", None: "interval starts"}
 
@@ -40,10 +44,10 @@ def suggest_covariates(tables: list[list[Candidate]], used: dict[Candidate, Seri
     unused = [c for table in tables for c in table if c not in used]
     unknown = [c for c in unused if not (c.is_price or c.is_outturn or c.known_name or c.keys)]
     if not (added := [name.replace(" ", "_") for c in unknown if (name := bare(c.label))]):
-        return ["--covariates chooses other columns."] if unused else []
+        return ["`covariates` chooses other columns."] if unused else []
     names = [series.name for series in used.values() if series.name != "price"] + added[:_LISTED]
     return [
-        f"To use other columns that are known ahead of time: --covariates {','.join(dict.fromkeys(names))}"
+        f"To use other columns that are known ahead of time: `covariates={','.join(dict.fromkeys(names))}`"
     ]
 
 

@@ -1,28 +1,29 @@
 """From files to the series that alignment takes: tables, their times, their series, and a choice."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from spotcast.app.files import conventions, limits
 from spotcast.app.files.columns import vocabulary
 from spotcast.app.files.columns.candidates import Candidate, find_candidates
-from spotcast.app.files.columns.choice import choose_covariates, choose_prices
+from spotcast.app.files.columns.choice import Tables, choose_covariates, choose_prices
 from spotcast.app.files.formats import load_sheets
-from spotcast.app.files.notes import describe, suggest_covariates
+from spotcast.app.files.notes import NO_MARKET, describe, suggest_covariates
+from spotcast.app.files.options import ReadOptions, check_options
 from spotcast.app.files.seams import check_seams
-from spotcast.app.files.settings import check_settings
 from spotcast.app.files.tables.numbers import are_codes
 from spotcast.app.files.tables.sheet import Sheet, unique
-from spotcast.app.files.times.timing import read_timing, settle_edge
-from spotcast.app.files.words import bare, listing, tidy
+from spotcast.app.files.times.timing import read_timing
+from spotcast.app.files.words import bare, encoding_hint, listing, tidy
 from spotcast.model.data.align import align
 from spotcast.model.data.markets import Market
-from spotcast.model.data.series import DAY, HOUR, INSTANTS, Series
-from spotcast.model.errors import InputError
+from spotcast.model.data.series import HOUR, INSTANTS, Floats, Ints, Series, Stamps
+from spotcast.model.errors import InputError, quote
 
 _ROUNDING = 0.011  # prices are published to the cent
 _DAILY = 6 * HOUR  # weather at longer steps is totals and means
@@ -37,56 +38,74 @@ class Reading:
     unit: str | None  # of the prices, where the files state it
 
 
-def read_files(paths: Sequence[Path], *, for_forecast: bool = True, **options: str | None) -> Reading:
-    """`options` are those of `check_settings`, as typed. Unless `for_forecast`, covariates alone will do."""
-    return read_contents(
-        ((str(path), _contents(Path(path))) for path in paths), for_forecast=for_forecast, **options
-    )
+def read_files(paths: Sequence[Path], *, for_forecast: bool = True, **options: Any) -> Reading:
+    """`options` are those of `check_options`. Unless `for_forecast`, covariates alone will do."""
+    return read_contents(contents_of(paths), for_forecast=for_forecast, **options)
 
 
-def read_contents(
-    files: Iterable[tuple[str, bytes]], *, for_forecast: bool = True, **options: str | None
-) -> Reading:
+def read_contents(files: Iterable[tuple[str, bytes]], *, for_forecast: bool = True, **given: Any) -> Reading:
     """The same for files in memory, as (name, contents). A name serves only in messages."""
-    settings = check_settings(**options)
+    options = check_options(**given)
+    return read_one(load_tables(files, options), options, for_forecast)
+
+
+def contents_of(paths: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
+    return ((str(path), _contents(Path(path))) for path in paths)
+
+
+def load_tables(files: Iterable[tuple[str, bytes]], options: ReadOptions) -> Tables:
+    """The series that each table of each file offers."""
     tables, size, cells = [], 0, 0
     for count, (name, contents) in enumerate(files, 1):
         name, size = tidy(name[-limits.MAX_TEXT :]), size + len(contents)
         limits.check(name, count, limits.MAX_FILES, "files")
         limits.check(name, size, limits.MAX_BYTES, "bytes")
-        for sheet in load_sheets(name, contents, settings.market.timezone):
+        for sheet in load_sheets(name, contents, options.encoding):
             cells += len(sheet.lines) * len(sheet.columns)
             limits.check(name, cells, limits.MAX_CELLS, "cells")
-            tables.append(find_candidates(*read_timing(conventions.current_rows(sheet), settings)))
+            rest, timing = read_timing(conventions.current_rows(sheet), options)
+            tables.append(find_candidates(rest, timing, options.id_column))
             if not tables[-1]:
                 raise InputError(sheet.source, "it has times, but no column of numbers")
     if not tables:
         raise InputError("files", "none was given")
+    if options.id_column and not any(table[0].id for table in tables):
+        raise InputError("id_column", f"no column is called {quote(options.id_column)}")
+    return tables
 
-    chosen = choose_prices(tables, settings)
-    covariates = choose_covariates(tables, chosen, settings)
-    if not chosen and (for_forecast or not covariates):
+
+def read_one(tables: Tables, options: ReadOptions, for_forecast: bool) -> Reading:
+    prices = choose_prices(tables, options)
+    covariates = choose_covariates(tables, prices, options)
+    if not prices and (for_forecast or not covariates):
         labels = listing([candidate.label for table in tables for candidate in table])
-        cause = f"found no electricity price among {labels}. Add a file of prices, or give --price-column"
-        raise InputError(tables[0][0].sheet.source, cause)
-    priced = {id(candidate.sheet) for candidate in chosen}
-    used = {
-        c: _series(c, name, id(c.sheet) in priced)
-        for c, name in (dict.fromkeys(chosen, "price") | covariates).items()
-    }
-    _check_one_price({candidate: used[candidate] for candidate in chosen}, settings.market)
+        cause = f"found no electricity price among {labels}. Add a file of prices, or give `price_column`"
+        raise InputError(tables[0][0].sheet.source, cause + encoding_hint(labels))
+    return assemble(tables, prices, covariates, options, for_forecast, to_series)
+
+
+def assemble(
+    tables: Tables,
+    prices: list[Candidate],
+    covariates: dict[Candidate, str],
+    options: ReadOptions,
+    for_forecast: bool,
+    convert: Callable[[Candidate, str, bool], Series],
+) -> Reading:
+    """The chosen series, checked against each other and described."""
+    priced = {id(candidate.sheet) for candidate in prices}
+    names = dict.fromkeys(prices, "price") | covariates
+    used = {c: convert(c, name, id(c.sheet) in priced) for c, name in names.items()}
+    _check_one_price({candidate: used[candidate] for candidate in prices}, options.market)
     check_seams(used)
 
-    notes = [line for table in tables for line in describe(table, used, settings.market.timezone)]
-    if settings.covariates is None:
+    notes = [line for table in tables for line in describe(table, used, options.market.timezone)]
+    if options.covariates is None:
         notes += suggest_covariates(tables, used)
-    if not settings.has_clock and for_forecast:
-        notes.append(
-            "No market was given, so days and hours follow UTC and there are no holidays. "
-            "--market, or --timezone and --country, gives a better forecast."
-        )
+    if not options.has_clock and for_forecast:
+        notes.append(NO_MARKET)
     return Reading(
-        settings.market, [used[c] for c in chosen], [used[c] for c in covariates], notes, _unit(chosen)
+        options.market, [used[c] for c in prices], [used[c] for c in covariates], notes, _unit(prices)
     )
 
 
@@ -99,10 +118,10 @@ def _contents(path: Path) -> bytes:
         raise InputError(tidy(str(path)), error.strerror or "cannot be read") from error
 
 
-def _series(candidate: Candidate, name: str, beside_prices: bool) -> Series:
+def to_series(candidate: Candidate, name: str, beside_prices: bool) -> Series:
     readings = name != "price" and _is_open_meteo(candidate.sheet, beside_prices)
-    timing = candidate.timing if readings else settle_edge(candidate.timing)
-    if name == "price" and timing.numbers is None and not (timing.local % DAY).any():
+    timing = candidate.timing if readings else candidate.timing.settled
+    if name == "price" and timing.has_only_dates:
         cause = f"{timing.label} holds only dates, and no column was found that gives the time of day"
         raise InputError(timing.source, f'{cause}. Write times as 13:00, or name their column "hour"')
     values = np.where(are_codes(candidate.numbers), np.nan, candidate.numbers)
@@ -111,16 +130,23 @@ def _series(candidate: Candidate, name: str, beside_prices: bool) -> Series:
     if name != "price":
         factor, shift = vocabulary.conversion(candidate.column.header, name)
         values = values * factor + shift
-    present = ~np.isnan(values)
-    spacings = np.diff(unique(times[present]))
-    if len(spacings) > 1 and spacings.min() > timing.step:  # a coarser series, with empty cells between
-        times, values = times[present], values[present]
-
-    # Plain tables hold means over intervals. Open-Meteo's hold readings, as does weather every few hours.
-    stamps = timing.stamps or ("instant" if name in INSTANTS and HOUR < timing.step <= _DAILY else "start")
+    stamps = timing.stamps
     if readings and timing.step <= _DAILY:
         stamps = "end" if vocabulary.TRAILING.search(bare(candidate.column.header)) else "instant"
-    return Series(name, times, values, candidate.sheet.source, stamps=stamps)
+    return column_series(name, times, values, candidate.sheet.source, timing.step, stamps)
+
+
+def column_series(
+    name: str, times: Ints, values: Floats, source: str, step: int, stamps: Stamps | None
+) -> Series:
+    """A column of a file or a frame, whose rows are `step` apart at their closest."""
+    present = ~np.isnan(values)
+    spacings = np.diff(unique(times[present]))
+    if len(spacings) > 1 and spacings.min() > step:  # a coarser series, with empty cells between
+        times, values = times[present], values[present]
+    # Tables hold means over intervals, except for weather every few hours.
+    usual: Stamps = "instant" if name in INSTANTS and HOUR < step <= _DAILY else "start"
+    return Series(name, times, values, source, stamps=stamps or usual)
 
 
 def _is_open_meteo(sheet: Sheet, beside_prices: bool) -> bool:
@@ -139,7 +165,7 @@ def _check_one_price(prices: dict[Candidate, Series], market: Market) -> None:
         both = f'"{one.label}" and "{other.label}" of {other.sheet.source}'
         disagree = np.count_nonzero(apart > _ROUNDING) > np.count_nonzero(apart <= _ROUNDING)
         if disagree or one.says(vocabulary.LATER_MARKET) != other.says(vocabulary.LATER_MARKET):
-            raise InputError(one.sheet.source, f"{both} are different prices. Choose with --price-column")
+            raise InputError(one.sheet.source, f"{both} are different prices. Choose with `price_column`")
 
 
 def _unit(prices: list[Candidate]) -> str | None:

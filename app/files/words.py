@@ -33,6 +33,10 @@ def contains(text: str, part: str) -> bool:
     return f" {words(part)} " in f" {words(text)} " or (not part.isascii() and part in text)
 
 
+def encoding_hint(names: str) -> str:
+    return "" if names.isascii() else ". Give `encoding` if these names look garbled"
+
+
 def listing(names: list[str], most: int = 20) -> str:
     shown = ", ".join(f'"{name}"' for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")

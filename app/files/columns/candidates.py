@@ -28,6 +28,7 @@ class Candidate:
     rows: Ints
     keys: tuple[str, ...]  # what sets its rows apart from the table's others
     tags: tuple[str, ...]  # what the table says of all its rows
+    id: str | None = None  # its rows' cell in the column of ids
 
     @property
     def label(self) -> str:
@@ -47,11 +48,15 @@ class Candidate:
     def zone(self) -> str | None:
         return next(filter(None, map(find_zone, (self.column.header, *self.keys, *self.tags))), None)
 
+    @property
+    def says_price(self) -> bool:
+        return bool(self.says(vocabulary.PRICE) or vocabulary.MONEY.search(self.column.header))
+
     @cached_property
     def is_price(self) -> bool:
         header = self.column.header
         only_a_zone = find_zone(header) and (len(words(header)) < 4 or not without_zone(words(header)))
-        return bool(self.says(vocabulary.PRICE) or vocabulary.MONEY.search(header) or only_a_zone)
+        return bool(self.says_price or only_a_zone)
 
     @property
     def is_other_price(self) -> bool:
@@ -103,10 +108,14 @@ class Candidate:
         return read_numbers(part, part.columns[self.sheet.columns.index(self.column)])
 
 
-def find_candidates(sheet: Sheet, timing: Timing) -> list[Candidate]:
+def find_candidates(sheet: Sheet, timing: Timing, id_column: str | None = None) -> list[Candidate]:
+    moments = np.unique(
+        timing.local * 512 + (0 if timing.numbers is None else timing.numbers), return_inverse=True
+    )[1]
+    ids = _id_column(sheet, moments, id_column)
     numeric, labels, tags = [], [], [sheet.title]
     for column in sheet.columns:
-        if is_numeric(column) and not _IDENTIFIER.search(words(column.header)):
+        if column is not ids and is_numeric(column) and not _IDENTIFIER.search(words(column.header)):
             numeric.append(column)
         elif sample(column, 1):
             labels.append(column)
@@ -114,18 +123,14 @@ def find_candidates(sheet: Sheet, timing: Timing) -> list[Candidate]:
             tags.append(column.header)
 
     keys = []
-    moments = np.unique(
-        timing.local * 512 + (0 if timing.numbers is None else timing.numbers), return_inverse=True
-    )[1]
     groups = np.zeros(len(moments), dtype=np.int64)
     for column in labels:
         texts, places = column.factorize()
         filled = {tidy(text) for text in texts[:3]} - {""}
-        if len(filled) == 1 and len(texts) < 3 and not _splits(moments, places):
+        splits = (column is ids and len(texts) > 1) or _splits(moments, places)
+        if len(filled) == 1 and len(texts) < 3 and not splits:
             tags += filled
-        elif _splits(moments, places) or (
-            vocabulary.PLACE.search(words(column.header)) and 2 * len(texts) < len(places)
-        ):
+        elif splits or (vocabulary.PLACE.search(words(column.header)) and 2 * len(texts) < len(places)):
             keys.append((texts, places))
             groups = np.unique(groups * len(texts) + places, return_inverse=True)[1]
     for column in labels:
@@ -135,10 +140,35 @@ def find_candidates(sheet: Sheet, timing: Timing) -> list[Candidate]:
     if len(numeric) == 1:
         tags += [cell for row in sheet.preamble for cell in row if vocabulary.price_unit(cell)]
     return [
-        Candidate(sheet, timing, column, rows, _labels(keys, rows[0]), tuple(filter(None, tags)))
+        Candidate(
+            sheet,
+            timing,
+            column,
+            rows,
+            _labels(keys, rows[0]),
+            tuple(filter(None, tags)),
+            _id(sheet, ids, rows),
+        )
         for rows in np.split(groups.argsort(kind="stable"), np.bincount(groups).cumsum()[:-1])
         for column in numeric
     ]
+
+
+def _id_column(sheet: Sheet, moments: Ints, asked: str | None) -> Column | None:
+    """A plain `id` often numbers the rows, so it counts only where times recur under several ids."""
+    named = {words(column.header): column for column in sheet.columns}
+    if found := named.get(words(asked or "unique_id")):
+        return found
+    plain = None if asked else named.get("id")
+    return plain if plain and _splits(moments, plain.factorize()[1]) else None
+
+
+def _id(sheet: Sheet, ids: Column | None, rows: Ints) -> str | None:
+    if ids is None:
+        return None
+    if not (text := tidy(ids.texts(rows[:1])[0])):
+        raise sheet.error(rows[0], f'"{ids.header}" is empty, so the row belongs to no series')
+    return text
 
 
 def _check_one_unit(sheet: Sheet, column: Column, groups: Ints) -> None:

@@ -6,22 +6,23 @@ from collections.abc import Callable
 
 from spotcast.app.files.columns import vocabulary
 from spotcast.app.files.columns.candidates import Candidate
-from spotcast.app.files.settings import Settings
-from spotcast.app.files.words import bare, listing, words
+from spotcast.app.files.options import ReadOptions
+from spotcast.app.files.words import bare, encoding_hint, listing, words
 from spotcast.model.errors import InputError, quote
 from spotcast.model.limits import MAX_NAME
 
 Tables = list[list[Candidate]]
 
 
-def choose_prices(tables: Tables, settings: Settings) -> list[Candidate]:
+def choose_prices(tables: Tables, options: ReadOptions) -> list[Candidate]:
     """At most one from each table."""
-    market, asked = settings.market.name, settings.price_column
+    market, asked = options.market.name, options.price_column
     everything = [candidate for table in tables for candidate in table]
     if asked:
         offers = _asked_for(everything, asked)
     else:
         offers = [c for c in everything if c.is_price and not c.is_other_price]
+        offers = offers or [c for c in everything if c.column.header == "y"]  # as Nixtla's libraries name it
         # A table with one unnamed column of numbers can only be meant as the prices.
         offers = offers or [table[0] for table in tables if len(table) == 1 and _is_nameless(table[0])]
         # Beside other zones' columns, one that names no zone is a system price rather than this market's.
@@ -30,41 +31,60 @@ def choose_prices(tables: Tables, settings: Settings) -> list[Candidate]:
         own = [c for c in offers if not market or c.zone == market or c in plain]
         if offers and not own:
             zones = ", ".join(dict.fromkeys(c.zone for c in offers if c.zone))
-            cause = f"its prices are for {zones}, not {market}. Give that market or its --timezone"
-            raise InputError(offers[0].sheet.source, f"{cause}, or name the column with --price-column")
+            cause = f"its prices are for {zones}, not {market}. Give that market or its `timezone`"
+            raise InputError(offers[0].sheet.source, f"{cause}, or name the column with `price_column`")
         offers = own
-    offered = set(offers)
-    chosen = [_best(own, market) for table in tables if (own := [c for c in table if c in offered])]
+    chosen = one_from_each(tables, offers, market)
     if len(zones_found := {c.zone for c in chosen} - {None}) > 1:
         cause = f"the files hold prices for {', '.join(sorted(map(str, zones_found)))}"
-        raise InputError(chosen[0].sheet.source, f"{cause}. Choose with --market or --price-column")
+        raise InputError(chosen[0].sheet.source, f"{cause}. Choose with `market` or `price_column`")
     return chosen
 
 
-def choose_covariates(tables: Tables, prices: list[Candidate], settings: Settings) -> dict[Candidate, str]:
+def one_from_each(tables: Tables, offers: list[Candidate], market: str | None) -> list[Candidate]:
+    offered = set(offers)
+    return [_best(own, market) for table in tables if (own := [c for c in table if c in offered])]
+
+
+def fleet_offers(tables: Tables, options: ReadOptions, all_series: bool) -> list[Candidate]:
+    """Whatever may be the price of one of many series."""
+    everything = [candidate for table in tables for candidate in table]
+    if options.price_column:
+        return _asked_for(everything, options.price_column)
+    free = [c for c in everything if not any(map(c.is_called, options.covariates or ()))]
+    prices = [c for c in free if not c.is_other_price and c.says_price]
+    prices = prices or [c for c in free if c.id and vocabulary.GENERIC.fullmatch(bare(c.column.header))]
+    if prices or not all_series:
+        return prices
+    # Columns named only for their nodes: those of the first table, and their namesakes in the others.
+    nodes = {c.label for c in tables[0] if not (c.is_other_price or c.is_outturn or is_known_ahead(c))}
+    return [c for c in free if c.label in nodes]
+
+
+def choose_covariates(tables: Tables, prices: list[Candidate], options: ReadOptions) -> dict[Candidate, str]:
     """Each with the name that it goes by."""
     names: dict[Candidate, str] = {}
     priced = {id(price.sheet): price for price in prices}
     for table in tables:
         price = priced.get(id(table[0].sheet))
         others = [c for c in table if c is not price]
-        names |= _names(others, set(price.keys if price else ()), settings.market.name)
+        names |= _names(others, set(price.keys if price else ()), options.market.name)
     _name_a_wind_speed(names)
-    if settings.covariates is None:
-        here = _at_the_market(list(names), prices, settings.market.name)
+    if options.covariates is None:
+        here = _at_the_market(list(names), prices, options.market.name)
         # A plain "load" beside a "load forecast" is the outturn.
         forecast = {(id(c.sheet), c.known_name) for c in here if c.known_name and c.says(vocabulary.FORECAST)}
         here = [c for c in here if c.says(vocabulary.FORECAST) or (id(c.sheet), c.known_name) not in forecast]
         return {c: names[c] for c in here if is_known_ahead(c)}
 
     chosen: dict[Candidate, str] = {}
-    for asked in settings.covariates:
+    for asked in options.covariates:
         found = [c for c, name in names.items() if words(name) == words(asked)]
         found = found or _at_the_market([c for c in names if c.is_called(asked)], prices, None)
         found = found or [c for c in names if c.is_price and c.zone == asked.upper()]
         if not found:
             offered = listing(sorted(set(names.values()))) or "no other"
-            raise InputError("--covariates", f"no column is called {quote(asked)}; the files have {offered}")
+            raise InputError("covariates", f"no column is called {quote(asked)}; the files have {offered}")
         chosen |= {c: names[c] for c in found}
     return chosen
 
@@ -97,7 +117,8 @@ def _asked_for(candidates: list[Candidate], asked: str) -> list[Candidate]:
         found = [c for c in found if c.is_called(name)] or [c for c in found if c.mentions(name)]
     if not found:
         labels = listing(list(dict.fromkeys(c.label for c in candidates)))
-        raise InputError("--price-column", f"nothing is called {quote(asked)}; the files have {labels}")
+        cause = f"nothing is called {quote(asked)}; the files have {labels}"
+        raise InputError("price_column", cause + encoding_hint(labels))
     return found
 
 
@@ -111,10 +132,10 @@ def _best(offers: list[Candidate], market: str | None) -> Candidate:
     if len({re.sub(vocabulary.CURRENCIES, "", words(c.label)) for c in offers}) == 1:
         offers = _prefer(offers, lambda c: "eur" in words(c.label) or "€" in c.label)
     if len(offers) > 1:
-        options = (
-            "--market or --price-column" if not market and any(c.zone for c in offers) else "--price-column"
+        remedy = (
+            "`market` or `price_column`" if not market and any(c.zone for c in offers) else "`price_column`"
         )
-        cause = f"it holds several prices: {listing([c.label for c in offers])}. Choose with {options}"
+        cause = f"it holds several prices: {listing([c.label for c in offers])}. Choose with {remedy}"
         raise InputError(offers[0].sheet.source, cause)
     return offers[0]
 

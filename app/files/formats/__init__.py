@@ -3,8 +3,10 @@
 import re
 
 from spotcast.app.files.tables.sheet import Sheet
-from spotcast.model.errors import InputError
+from spotcast.model.errors import InputError, quote
 
+# Among more encodings than these, a few headers are too little to tell one from another.
+_USUAL = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030"]
 _REFUSED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook; save it as xlsx or CSV",
     b"\x1f\x8b": "compressed; unpack it first",
@@ -12,7 +14,7 @@ _REFUSED = {
 }
 
 
-def load_sheets(source: str, contents: bytes, timezone: str) -> list[Sheet]:
+def load_sheets(source: str, contents: bytes, encoding: str | None) -> list[Sheet]:
     for magic, kind in _REFUSED.items():
         if contents.startswith(magic):
             raise InputError(source, f"it is {kind}")
@@ -25,7 +27,7 @@ def load_sheets(source: str, contents: bytes, timezone: str) -> list[Sheet]:
 
         return load_workbook(source, contents)
 
-    text = _decode(contents, timezone)
+    text = _decode(source, contents, encoding)
     if re.match(r"\s*<", text):
         from spotcast.app.files.formats.entsoe import load_entsoe
 
@@ -39,11 +41,13 @@ def load_sheets(source: str, contents: bytes, timezone: str) -> list[Sheet]:
     return [load_delimited(source, text)]
 
 
-def _decode(contents: bytes, timezone: str) -> str:
+def _decode(source: str, contents: bytes, encoding: str | None) -> str:
     import chardet
 
-    # Shift JIS is easily mistaken for German, so only Japanese markets are offered it.
-    encodings = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932" if timezone == "Asia/Tokyo" else "gb18030"]
-    return contents.decode(
-        chardet.detect(contents, include_encodings=encodings)["encoding"] or "utf-8", "replace"
-    )
+    name = encoding or chardet.detect(contents, include_encodings=_USUAL)["encoding"] or "utf-8"
+    try:
+        return contents.decode(name, "strict" if encoding else "replace").removeprefix("\ufeff")
+    except LookupError:
+        raise InputError("encoding", f"expected a name such as cp932, found {quote(name)}") from None
+    except ValueError:
+        raise InputError(source, f"it is not text in {quote(name)}; check `encoding`") from None

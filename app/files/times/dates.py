@@ -59,7 +59,7 @@ def read_days(source: str, texts: list[str], order: str | None) -> list[int | No
     if not fitting:
         name = order or min(readings, key=lambda name: readings[name].count(None))
         odd = quote(list(dates)[readings[name].index(None)].strip())
-        raise InputError(source, f"{odd} is no date in the order {name}; check the dates and --date-order")
+        raise InputError(source, f"{odd} is no date in the order {name}; check the dates and `date_order`")
     if len(fitting) > 1 and "ymd" in fitting and dates:
         # Two-digit years fit year-first too, but then as a rule the dates scatter over decades.
         spans = {name: max(days) - min(days) for name, days in fitting.items()}
@@ -67,7 +67,7 @@ def read_days(source: str, texts: list[str], order: str | None) -> list[int | No
             del fitting["ymd"]
     for text, *days in zip(dates, *fitting.values(), strict=True):
         if len(set(days)) > 1:
-            options = " or ".join(f"--date-order {name}" for name in fitting)
+            options = " or ".join(f"`date_order={name}`" for name in fitting)
             cause = f"cannot tell whether the day or the month comes first in {quote(text.strip())}"
             raise InputError(source, f"{cause}. Give {options}")
     return [getattr(found, next(iter(fitting))) if found else None for found in parsed]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from spotcast.app.files import conventions, limits
-from spotcast.app.files.settings import Settings
+from spotcast.app.files.options import ReadOptions
 from spotcast.app.files.tables.numbers import is_number, sample
 from spotcast.app.files.tables.sheet import Bools, Column, Sheet, unique
 from spotcast.app.files.times.periods import period_starts, read_periods
@@ -55,6 +55,22 @@ class Timing:
         spacings = np.diff(unique(self.local))
         return int(spacings.min()) if len(spacings) else HOUR
 
+    @cached_property
+    def has_only_dates(self) -> bool:
+        return self.numbers is None and not (self.local % DAY).any()
+
+    @cached_property
+    def settled(self) -> "Timing":
+        """For prices whose stamps say nothing: wall-clock days from 00:15 to 00:00 are whole only as ends."""
+        step, first, last = self.step, int(self.local.min()), int(self.local.max())
+        naive = np.isnan(self.offsets).all()
+        if self.stamps or not naive or step > HOUR or (first % DAY, last % DAY) != (step, 0):
+            return self
+        if step == HOUR:  # whole UTC days on a central European clock look just the same
+            cause = "the times run from 01:00 to 00:00, so they may be the ends of hours"
+            raise InputError(self.source, f"{cause}. Give `stamps=end` or `stamps=start`")
+        return replace(self, stamps="end")
+
     def utc(self, rows: Ints, present: Bools) -> tuple[Ints, Ints]:
         """The rows of one series that have a time, and those times."""
         if self.numbers is not None:
@@ -76,10 +92,10 @@ class Timing:
         return rows[kept], times[kept]
 
 
-def read_timing(sheet: Sheet, settings: Settings) -> tuple[Sheet, Timing]:
+def read_timing(sheet: Sheet, options: ReadOptions) -> tuple[Sheet, Timing]:
     """The timed rows of the table's other columns, and their times."""
     found = find_time_columns(sheet)
-    used, stamped = _dates(sheet, found, settings)
+    used, stamped = _dates(sheet, found, options)
     numbers, flags = None, None
     if "flag" in found.parts:
         flags = np.array([cell.strip().lower() in _TRUE for cell in found.parts["flag"].texts()])
@@ -89,7 +105,7 @@ def read_timing(sheet: Sheet, settings: Settings) -> tuple[Sheet, Timing]:
         )
         if found.clocks:
             used.append(min(found.clocks, key=lambda column: _says(column.header) == "end"))
-            stamped = replace(read_clocks(used[-1], settings.market.timezone), days=stamped.days)
+            stamped = replace(read_clocks(used[-1], options.market.timezone), days=stamped.days)
         else:
             used += found.periods
             periods = read_periods(found.periods)
@@ -101,10 +117,10 @@ def read_timing(sheet: Sheet, settings: Settings) -> tuple[Sheet, Timing]:
                 if (late := seconds > DAY).any():
                     raise sheet.error(late.argmax(), "beside minutes, hours must count from 0 to 23")
                 stamped, numbers = replace(stamped, seconds=seconds), None
-            elif _edge(sheet, used, settings) == "end" and 0 in numbers and np.nanmax(numbers) == 23:
+            elif _edge(sheet, used, options) == "end" and 0 in numbers and np.nanmax(numbers) == 23:
                 stamped, numbers = replace(stamped, seconds=numbers * HOUR), None  # hour 0 ends at midnight
     zones = found.parts.get("zone") if numbers is None else None
-    stamped, own_zone = _with_row_zones(stamped, used, zones, settings.market.timezone)
+    stamped, own_zone = _with_row_zones(stamped, used, zones, options.market.timezone)
 
     local = stamped.days * DAY + stamped.seconds
     timed = _timed_rows(sheet, used, ~np.isnan(local if numbers is None else local + numbers))
@@ -114,8 +130,8 @@ def read_timing(sheet: Sheet, settings: Settings) -> tuple[Sheet, Timing]:
         " and ".join(f'"{name}"' for name in names),
         local[timed].astype(np.int64),
         stamped.offsets[timed],
-        _zone(sheet, own_zone, names, found.parts.get("zone"), settings, np.isnan(stamped.offsets) & timed),
-        "start" if stamped.ranged else _edge(sheet, used, settings),
+        _zone(sheet, own_zone, names, found.parts.get("zone"), options, np.isnan(stamped.offsets) & timed),
+        "start" if stamped.ranged else _edge(sheet, used, options),
         flags=None if flags is None else flags[timed],
     )
     if numbers is not None:
@@ -127,28 +143,12 @@ def read_timing(sheet: Sheet, settings: Settings) -> tuple[Sheet, Timing]:
     return rest.take(timed), timing
 
 
-def settle_edge(timing: Timing) -> Timing:
-    """For prices whose stamps say nothing: wall-clock days from 00:15 to 00:00 are whole only as ends."""
-    step, first, last = timing.step, int(timing.local.min()), int(timing.local.max())
-    if (
-        timing.stamps
-        or not np.isnan(timing.offsets).all()
-        or step > HOUR
-        or (first % DAY, last % DAY) != (step, 0)
-    ):
-        return timing
-    if step == HOUR:  # whole UTC days on a central European clock look just the same
-        cause = "the times run from 01:00 to 00:00, so they may be the ends of hours"
-        raise InputError(timing.source, f"{cause}. Give --stamps end or --stamps start")
-    return replace(timing, stamps="end")
-
-
 def _says(header: str) -> Stamps | None:
     return "start" if _START.search(words(header)) else "end" if _END.search(words(header)) else None
 
 
-def _edge(sheet: Sheet, used: list[Column], settings: Settings) -> Stamps | None:
-    return _says(used[-1].header) or conventions.edge(sheet) or settings.stamps
+def _edge(sheet: Sheet, used: list[Column], options: ReadOptions) -> Stamps | None:
+    return _says(used[-1].header) or conventions.edge(sheet) or options.stamps
 
 
 def _with_row_zones(
@@ -176,7 +176,7 @@ def _one_clock(column: Column) -> str | None:
     return str(zone) if everywhere else None
 
 
-def _dates(sheet: Sheet, found: TimeColumns, settings: Settings) -> tuple[list[Column], Stamped]:
+def _dates(sheet: Sheet, found: TimeColumns, options: ReadOptions) -> tuple[list[Column], Stamped]:
     """The best dated column: one with times of day, then one in UTC, then one of starts."""
     columns, used = found.dated, None
     if not columns and {"year", "month", "day"} <= found.parts.keys():
@@ -196,7 +196,7 @@ def _dates(sheet: Sheet, found: TimeColumns, settings: Settings) -> tuple[list[C
         return 2 * len(set(cells)) < most, not absolute, _says(column.header) == "end"
 
     best = min(columns, key=rank)
-    return used or [best], read_stamps(sheet, best, settings.date_order, settings.market.timezone)
+    return used or [best], read_stamps(sheet, best, options.date_order, options.market.timezone)
 
 
 def _filled_down(days: Floats, column: Column) -> Floats:
@@ -222,29 +222,34 @@ def _timed_rows(sheet: Sheet, used: list[Column], timed: Bools) -> Bools:
 
 
 def _zone(
-    sheet: Sheet, own: str | None, headers: list[str], zones: Column | None, settings: Settings, naive: Bools
+    sheet: Sheet,
+    own: str | None,
+    headers: list[str],
+    zones: Column | None,
+    options: ReadOptions,
+    naive: Bools,
 ) -> Zone:
     """The clock of the `naive` rows, whose stamps have no offset."""
     for zone in (own, *map(named_zone, reversed(headers)), conventions.zone(sheet)):
         if zone is not None:
             return find_market(None, zone, None).timezone if isinstance(zone, str) else zone
-    timezone = settings.market.timezone
+    timezone = options.market.timezone
     if not naive.any():
         return timezone
     cells = dict.fromkeys(zones.texts(np.flatnonzero(naive))) if zones else {}
     for text in (*headers, *cells, *conventions.clock_remarks(sheet)):
         names = unclear_names(text[: limits.MAX_TEXT])
         if names and not any(is_own_name(name, timezone) for name in names):
-            other = f" and is not that of {timezone}" if settings.has_clock else ""
+            other = f" and is not that of {timezone}" if options.has_clock else ""
             raise InputError(
                 sheet.source,
                 f"its times are in {names[0].upper()}, which can mean several clocks{other}. Give the "
-                "--timezone that it means, or write that in the time column's header, as in "
+                "`timezone` that it means, or write that in the time column's header, as in "
                 '"time (America/Chicago)" or "time (UTC-6)"',
             )
-    if not settings.has_clock:
+    if not options.has_clock:
         cause = "its times have no UTC offset and it names no time zone"
-        raise InputError(sheet.source, f"{cause}. Give --market, or --timezone such as Europe/Berlin or UTC")
+        raise InputError(sheet.source, f"{cause}. Give `market`, or `timezone` such as Europe/Berlin or UTC")
     return timezone
 
 

@@ -37,9 +37,9 @@ def test_the_right_price_is_chosen_and_no_other_becomes_a_covariate(convert, hea
 @pytest.mark.parametrize(
     ("files", "options", "cause"),
     [
-        ([table("日前电价", "实时电价")], {}, "several prices.*--price-column"),
+        ([table("日前电价", "实时电价")], {}, "several prices.*price_column"),
         ([table("price", "Price")], {}, "several prices"),
-        ([table("Belgium [€/MWh]", "France [€/MWh]")], {}, "--market or --price-column"),
+        ([table("Belgium [€/MWh]", "France [€/MWh]")], {}, "`market` or `price_column`"),
         ([table("France [€/MWh]")], {"market": "NL"}, "for FR, not NL"),
         ([table("France [€/MWh]"), table("Belgium [€/MWh]", day=21)], {}, "BE, FR"),
         ([table("SYS Price (EUR)", "SE3 Price (EUR)")], {"market": "SE4"}, "for SE3, not SE4"),
@@ -105,7 +105,7 @@ def test_covariates_can_be_chosen(convert, asked, names):
 
 def test_the_suggested_option_adds_the_unknown_columns_to_the_default_ones(convert):
     lines = table("price", "Demand", "gas", "Outage (MW)", "Actual load")
-    assert convert(lines).reading.notes[-1].endswith("--covariates load,gas,outage")
+    assert convert(lines).reading.notes[-1].endswith("`covariates=load,gas,outage`")
     assert list(convert(lines, covariates="load,gas,outage").covariates) == ["gas", "load", "outage"]
 
 

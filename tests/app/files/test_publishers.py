@@ -64,7 +64,7 @@ def test_ercot_repeats_an_hour_under_a_flag_for_each_of_several_nodes(convert):
         ]
     options = {"timezone": "America/Chicago", "date_order": "mdy"}
     assert convert(lines, price_column="hb_a", **options).grid == ("2024-11-03T05:00", 3600, counting(25))
-    with pytest.raises(InputError, match=r"HB_A.*HB_B.*--price-column"):
+    with pytest.raises(InputError, match=r"HB_A.*HB_B.*price_column"):
         convert(lines, **options)
 
 
@@ -138,9 +138,11 @@ def test_omie_has_no_header_and_went_from_hours_to_quarter_hours(convert):
 def test_jepx_counts_half_hours_in_shift_jis(convert):
     header = "受渡日,時刻コード,約定総量(kWh),システムプライス(円/kWh),エリアプライス東京(円/kWh)"
     contents = "\n".join([header, *numbered("2025/04/01,{},500,9,{}", span(1, 48))]).encode("cp932")
-    read = convert(contents, timezone="Asia/Tokyo", price_column="東京")
+    read = convert(contents, timezone="Asia/Tokyo", price_column="東京", encoding="cp932")
     assert (read.grid, read.covariates) == (("2025-03-31T15:00", 1800, counting(48)), {})
     assert read.reading.unit == "JPY/kWh"
+    with pytest.raises(InputError, match="`encoding` if these names look garbled"):
+        convert(contents, timezone="Asia/Tokyo", price_column="東京")
 
 
 def test_elexon_has_50_settlement_periods_in_autumn(convert):
@@ -186,7 +188,7 @@ def test_days_may_run_across_and_times_down(convert):
 
 def test_hours_from_0100_to_midnight_need_the_stamps_option(convert):
     lines = ["time,price", *numbered("2025-01-20 {:02}:00,{}", span(1, 23)), "2025-01-21 00:00,24"]
-    with pytest.raises(InputError, match="--stamps end"):
+    with pytest.raises(InputError, match="stamps=end"):
         convert(lines, timezone="UTC")
     assert convert(lines, timezone="UTC", stamps="end").start == "2025-01-20T00:00"
     assert convert(lines, timezone="UTC", stamps="start").start == "2025-01-20T01:00"

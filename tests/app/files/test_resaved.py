@@ -65,6 +65,19 @@ def test_serial_dates_are_local_and_unix_times_are_utc(convert, count):
     assert convert(["time,price", *rows], market="DE-LU").grid == GRID
 
 
+@pytest.mark.parametrize("encoding", ["cp1250", "utf-16-be", "utf-8-sig"])
+def test_a_named_encoding_is_used(convert, encoding):
+    contents = "\n".join(["time,cena (zł/MWh)", *ROWS]).encode(encoding)
+    read = convert(contents, market="PL", encoding=encoding.removesuffix("-sig"))
+    assert read.reading.unit == "zł/MWh"
+
+
+@pytest.mark.parametrize(("encoding", "cause"), [("klingon", "expected a name"), ("utf-8", "not text in")])
+def test_a_wrong_encoding_is_refused(convert, encoding, cause):
+    with pytest.raises(InputError, match=cause):
+        convert("\n".join(["time,cena (zł/MWh)", *ROWS]).encode("cp1250"), market="PL", encoding=encoding)
+
+
 @pytest.mark.parametrize(
     ("header", "encoding"),
     [
@@ -118,14 +131,14 @@ def test_a_faulty_table_is_refused_with_the_cause(convert, lines, cause):
 
 def test_day_or_month_first_is_never_guessed(convert):
     lines = ["time,price", "01/02/2025 00:00,1", "01/02/2025 01:00,2"]
-    with pytest.raises(InputError, match="--date-order dmy or --date-order mdy"):
+    with pytest.raises(InputError, match="`date_order=dmy` or `date_order=mdy`"):
         convert(lines, timezone="UTC")
     assert convert(lines, timezone="UTC", date_order="dmy").start == "2025-02-01T00:00"
     assert convert(lines, timezone="UTC", date_order="mdy").start == "2025-01-02T00:00"
 
 
 def test_a_time_zone_is_never_guessed(convert):
-    with pytest.raises(InputError, match="--market, or --timezone"):
+    with pytest.raises(InputError, match="`market`, or `timezone`"):
         convert(["time,price", *ROWS])
 
 

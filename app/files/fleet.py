@@ -1,0 +1,82 @@
+"""Files that hold many series: the rows of each id or node, or a column for each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from spotcast.app.files.columns.candidates import Candidate
+from spotcast.app.files.columns.choice import Tables, choose_covariates, fleet_offers, one_from_each
+from spotcast.app.files.options import ReadOptions, check_options
+from spotcast.app.files.reader import Reading, assemble, contents_of, load_tables, read_one, to_series
+from spotcast.app.files.words import listing
+from spotcast.model.errors import InputError
+
+
+@dataclass(frozen=True)
+class FleetReading:
+    series: dict[str, Reading | InputError]  # by id, in the files' order
+    notes: list[str]
+
+
+def read_any(
+    paths: Sequence[Path], *, all_series: bool = False, for_forecast: bool = True, **given: Any
+) -> Reading | FleetReading:
+    """Many series where that is asked for, or where the prices have ids and no option picks one."""
+    options = check_options(**given)
+    tables = load_tables(contents_of(paths), options)
+    has_ids = any(candidate.id for table in tables for candidate in table)
+    if all_series or has_ids:
+        offers = fleet_offers(tables, options, all_series)
+        ids = {offer.id for offer in offers} - {None}
+        picked = options.market.name and any(offer.zone == options.market.name for offer in offers)
+        if all_series or (ids and options.id_column) or (len(ids) > 1 and not picked):
+            return _read_fleet(tables, offers, options, for_forecast)
+    return read_one(tables, options, for_forecast)
+
+
+def _read_fleet(
+    tables: Tables, offers: list[Candidate], options: ReadOptions, for_forecast: bool
+) -> FleetReading:
+    offered: dict[str, list[Candidate]] = {}
+    for offer in offers:
+        offered.setdefault(_name(offer), []).append(offer)
+    if not offered:
+        raise InputError(tables[0][0].sheet.source, "found no prices in it. Give `price_column`")
+    parts = [_split(table, offered) for table in tables]
+    convert = cache(to_series)  # a shared covariate is converted once
+
+    series: dict[str, Reading | InputError] = {}
+    notes: list[str] = []
+    for name, own_offers in offered.items():
+        own = [table for owned, shared in parts if (table := owned.get(name, []) + shared)]
+        # Covariates are chosen for the series' own zone, where it names one.
+        zone = own_offers[0].zone or options.market.name
+        local = replace(options, market=replace(options.market, name=zone))
+        try:
+            prices = one_from_each(own, own_offers, zone)
+            covariates = choose_covariates(own, prices, local)
+            series[name] = reading = assemble(own, prices, covariates, options, for_forecast, convert)
+            notes = notes or [f'How "{name}" was read:', *reading.notes]
+        except InputError as error:
+            series[name] = error
+    return FleetReading(series, [f"{len(series):,} series: {listing(list(series), 6)}", *notes])
+
+
+def _name(candidate: Candidate) -> str:
+    return candidate.id or ", ".join(candidate.keys) or candidate.column.header
+
+
+def _split(
+    table: list[Candidate], names: dict[str, list[Candidate]]
+) -> tuple[dict[str, list[Candidate]], list[Candidate]]:
+    """What belongs to each series, and what they all share. Rows of ids without prices are neither."""
+    owned: dict[str, list[Candidate]] = {}
+    others = []
+    for candidate in table:
+        if (name := _name(candidate)) in names:
+            owned.setdefault(name, []).append(candidate)
+        else:
+            others.append(candidate)
+    return owned, [other for other in others if not (owned and (other.id or other.keys))]

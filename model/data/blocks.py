@@ -1,6 +1,6 @@
 """From the blocks in which one series was given to a single function of time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from math import isnan
 from typing import NamedTuple
@@ -17,45 +17,57 @@ from spotcast.model.limits import LATEST, MAX_MAGNITUDE, SHORT_GAP
 _AGREEMENT = 1e-6  # relative: the same number after a trip through float32
 
 
-class Block(NamedTuple):
+class CheckedBlock(NamedTuple):
     source: Series
     rank: int  # the higher wins: observations, then forecast runs from the newest
     instant: bool
     segments: Segments  # for instants: each reading, lasting until the next is due
 
 
-def read_block(timezone: str, series: Series, fallback: int) -> Block:
+Block = CheckedBlock
+
+
+class _Clock(NamedTuple):
+    starts: Ints
+    ends: Ints
+    in_order: bool  # as given, the stamps rise strictly
+
+
+def read_block(timezone: str, series: Series, fallback: int) -> CheckedBlock:
     """Sorts and checks the stamps, and finds each value's interval. `fallback` is a step of last resort."""
-    stamps = series.stamps or ("instant" if canonical(series.name) in INSTANTS else "start")
-    times, values = series.times, np.asarray(series.values, dtype=np.float64)
-    lowest, highest = extent(values) if len(values) else (0.0, 0.0)
-    if not -MAX_MAGNITUDE <= lowest <= highest <= MAX_MAGNITUDE:
-        _check_magnitude(timezone, series, values)
-    closest = _closest(times)
-    if closest <= 0:
-        order = np.lexsort((values, times))  # among equal stamps, nulls come last
-        times, values = times[order], values[order]
-        repeated = times[1:] == times[:-1]
-        _check_agreement(timezone, series, times, values, repeated)
-        kept = np.append(True, ~repeated)
-        times, values = times[kept], values[kept]
-        closest = _closest(times)
-
-    # End stamps are start stamps with time running backwards.
-    direction = -1 if stamps == "end" else 1
-    far = _far_edges(timezone, series, times, closest, direction, fallback)
-    starts, ends = (far, times) if stamps == "end" else (times, far)
-    segments = Segments(starts, ends, values, np.zeros(len(values)))
-    if isnan(lowest):
-        segments = segments.take(~np.isnan(values))
-    rank = LATEST if series.issued_at is None else series.issued_at
-    return Block(series, rank, stamps == "instant", segments)
+    return next(read_blocks(timezone, [series], fallback))
 
 
-def combine(timezone: str, blocks: Sequence[Block], step: int) -> Segments:
+def read_blocks(timezone: str, many: Sequence[Series], fallback: int) -> Iterator[CheckedBlock]:
+    """As `read_block` for each. The names of one block share an array of stamps, which is read once."""
+    clocks: dict[tuple[int, int | None, bool], _Clock] = {}
+    for series in many:
+        stamps = series.stamps or ("instant" if canonical(series.name) in INSTANTS else "start")
+        values: Floats = np.asarray(series.values, dtype=np.float64)
+        lowest, highest = extent(values) if len(values) else (0.0, 0.0)
+        if not -MAX_MAGNITUDE <= lowest <= highest <= MAX_MAGNITUDE:
+            _check_magnitude(timezone, series, values)
+        key = id(series.times), series.step, stamps == "end"
+        clock = clocks.get(key)
+        times, in_order = series.times, clock.in_order if clock else _closest(series.times) > 0
+        if not in_order:
+            times, values = _sorted(timezone, series, values)
+        if clock is None:
+            # End stamps are start stamps with time running backwards.
+            far = _far_edges(timezone, series, times, -1 if stamps == "end" else 1, fallback)
+            starts, ends = (far, times) if stamps == "end" else (times, far)
+            clock = clocks[key] = _Clock(starts, ends, in_order)
+        segments = Segments(clock.starts, clock.ends, values, np.zeros(len(values)))
+        if isnan(lowest):
+            segments = segments.take(~np.isnan(values))
+        rank = LATEST if series.issued_at is None else series.issued_at
+        yield CheckedBlock(series, rank, stamps == "instant", segments)
+
+
+def combine(timezone: str, blocks: Sequence[CheckedBlock], step: int) -> Segments:
     """One series from its blocks, none of them empty. Among blocks of equal rank the finer wins."""
     if len(blocks) > 1:
-        blocks = sorted(blocks, key=_precedence)
+        blocks = _by_precedence(blocks)
         for _, equals in groupby(blocks, key=lambda block: (block.rank, block.instant)):
             _check_equals_agree(timezone, list(equals))
     elif not blocks[0].instant:
@@ -64,17 +76,28 @@ def combine(timezone: str, blocks: Sequence[Block], step: int) -> Segments:
     for instant, run in groupby(blocks, key=lambda block: block.instant):
         parts = [block.segments for block in run]
         layers += [_join(_best_readings(parts), step)] if instant else parts
-    return overlay(layers)
+    return layers[0] if len(layers) == 1 else overlay(concatenate(layers))
 
 
 def _closest(times: Ints) -> int:
     return extent(times[1:] - times[:-1])[0] if len(times) > 1 else LATEST
 
 
-def _far_edges(
-    timezone: str, series: Series, times: Ints, closest: int, direction: int, fallback: int
-) -> Ints:
+def _sorted(timezone: str, series: Series, values: Floats) -> tuple[Ints, Floats]:
+    """In time order, with each stamp once."""
+    order = np.lexsort((values, series.times))  # among equal stamps, nulls come last
+    times, values = series.times[order], values[order]
+    repeated = times[1:] == times[:-1]
+    if not np.count_nonzero(repeated):
+        return times, values
+    _check_agreement(timezone, series, times, values, repeated)
+    kept = np.concatenate(([True], ~repeated))
+    return times[kept], values[kept]
+
+
+def _far_edges(timezone: str, series: Series, times: Ints, direction: int, fallback: int) -> Ints:
     """The other edge of each stamp's interval."""
+    closest = _closest(times)
 
     def steps(clock: Ints) -> Ints | int:
         return series.step or infer_steps(direction * clock[::direction], fallback)[::direction]
@@ -99,23 +122,27 @@ def _until_next(times: Ints, step: int) -> Ints:
     return np.where(following - times <= step + HOUR, following, times + step)
 
 
-def _precedence(block: Block) -> tuple[int, bool, float, int]:
-    starts, ends, *_ = block.segments
-    return block.rank, not block.instant, -float((ends - starts).mean()), int(starts[0])
+def _by_precedence(blocks: Sequence[CheckedBlock]) -> list[CheckedBlock]:
+    """The weakest first: by rank, then instants before means, the coarser first, the earlier first."""
+    sizes = np.array([len(block.segments.starts) for block in blocks])
+    firsts = sizes.cumsum() - sizes
+    starts = np.concatenate([block.segments.starts for block in blocks])
+    ends = np.concatenate([block.segments.ends for block in blocks])
+    steps = np.add.reduceat(ends - starts, firsts) / sizes
+    means, ranks = [not block.instant for block in blocks], [block.rank for block in blocks]
+    return [blocks[at] for at in np.lexsort((starts[firsts], -steps, means, ranks)).tolist()]
 
 
 def _best_readings(layers: Sequence[Segments]) -> Segments:
     """Drops each reading that a later layer repeats, or spans with two successive readings."""
     if len(layers) == 1:
         return layers[0]
-    claims = []
-    for index, (starts, ends, _, slopes) in enumerate(layers):
-        joined = np.append(ends[:-1] >= starts[1:], False)
-        claims.append(Segments(starts, np.where(joined, ends, starts + 1), slopes + index, slopes))
-    winner = overlay(claims)
     readings = concatenate(layers)
-    shown = winner.values[winner.starts.searchsorted(readings.starts)] == concatenate(claims).values
-    readings = readings.take(shown)
+    starts, ends, _, slopes = readings
+    layer = np.repeat(np.arange(len(layers), dtype=np.float64), [len(part.starts) for part in layers])
+    joined = np.append((ends[:-1] >= starts[1:]) & (layer[:-1] == layer[1:]), False)
+    winner = overlay(Segments(starts, np.where(joined, ends, starts + 1), layer, slopes))
+    readings = readings.take(winner.values[winner.starts.searchsorted(starts)] == layer)
     return readings.take(readings.starts.argsort())
 
 
@@ -142,7 +169,7 @@ def _check_magnitude(timezone: str, series: Series, values: Floats) -> None:
         )
 
 
-def _check_equals_agree(timezone: str, blocks: Sequence[Block]) -> None:
+def _check_equals_agree(timezone: str, blocks: Sequence[CheckedBlock]) -> None:
     if len(blocks) > 1:
         starts, ends, values, _ = concatenate([block.segments for block in blocks])
         if blocks[0].instant:

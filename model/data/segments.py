@@ -29,18 +29,11 @@ def concatenate(parts: Sequence[Segments]) -> Segments:
     return Segments(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
-def overlay(layers: Sequence[Segments]) -> Segments:
-    """Each layer hides those before it, wherever it has a value."""
-    if len(layers) == 1:
-        return layers[0]
-    every = concatenate(layers)
-    edges = np.unique(np.concatenate([every.starts, every.ends]))
-    owner = np.full(len(edges), -1)  # the segment that shows from each edge to the next
-    offset = 0
-    for layer in layers:
-        index, piece = _ranges(edges.searchsorted(layer.starts), edges.searchsorted(layer.ends))
-        owner[piece] = offset + index
-        offset += len(layer.starts)
+def overlay(every: Segments) -> Segments:
+    """From segments that do overlap, in any order of time: each hides those before it."""
+    edges, at = np.unique(np.concatenate([every.starts, every.ends]), return_inverse=True)
+    low, high = at.reshape(2, -1)
+    owner = _last_covering(low, high, len(edges))  # the segment that shows from each edge on
     shown = np.flatnonzero(owner >= 0)
     source = every.take(owner[shown])
     values = source.values + source.slopes * (edges[shown] - source.starts)
@@ -75,6 +68,22 @@ def average(segments: Segments, start: int, step: int, out: Floats) -> int:
     cells = np.flatnonzero(enough)
     out[cells] = totals[cells] * (step / covered[cells])
     return int(np.count_nonzero(covered[cells] < step))
+
+
+def _last_covering(low: Ints, high: Ints, size: int) -> Ints:
+    """For each integer below `size`, the index of the last range [low, high) that holds it, or -1.
+
+    Filling in each range would take the square of the time where many overlap. Instead a range marks
+    the two spans, a power of two long, that together make it, and each span hands its mark to its halves.
+    """
+    last = np.full(size, -1)  # of the span that starts here
+    powers = np.frexp(high - low)[1] - 1
+    for power in range(powers.max(), -1, -1):
+        span, index = 1 << power, np.flatnonzero(powers == power)
+        last[span:] = np.maximum(last[span:], last[:-span])
+        np.maximum.at(last, low[index], index)
+        np.maximum.at(last, high[index] - span, index)
+    return last
 
 
 def _ranges(low: Ints, high: Ints) -> tuple[Ints, Ints]:

@@ -8,9 +8,9 @@ from functools import partial
 import msgspec
 import numpy as np
 
+from spotcast.app.live.cache import Rate
 from spotcast.app.live.readings import Readings, floats
-from spotcast.app.live.source import Call, Source
-from spotcast.app.live.store import Rate
+from spotcast.app.live.source import Call, DataSource
 from spotcast.app.live.zones import Zone
 from spotcast.app.settings import Settings
 from spotcast.model.data.align import read_prices
@@ -31,18 +31,18 @@ class _Reply(msgspec.Struct):
     deprecated: bool | None = None
 
 
-def source(settings: Settings) -> Source:
+def source(settings: Settings) -> DataSource:
     per_minute = settings.energy_charts_per_minute
     url = str(settings.energy_charts_url or "https://api.energy-charts.info")
-    return Source(NAME, url, Rate(per_minute / 60, max(2 * per_minute, 4)))
+    return DataSource(NAME, url, Rate(per_minute / 60, max(2 * per_minute, 4)))
 
 
-def prices(source: Source, zone: Zone, first: date, last: date) -> Call:
+def prices(source: DataSource, zone: Zone, first: date, last: date) -> Call:
     """Local days, both included."""
     return Call(source, "/price", {"bzn": zone.name, "start": str(first), "end": str(last)}, _parse_prices)
 
 
-def grid(source: Source, zone: Zone, first: date, last: date) -> dict[str, Call]:
+def grid(source: DataSource, zone: Zone, first: date, last: date) -> dict[str, Call]:
     kinds = ["load", "wind_onshore", "solar", *["wind_offshore"] * zone.has_offshore_wind]
     # The default type, `current`, is revised during delivery and would tell the model too much.
     common = {"country": zone.country, "forecast_type": "day-ahead", "start": str(first), "end": str(last)}

@@ -4,12 +4,11 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from spotcast.app.live.cache import Cache, Entry
 from spotcast.app.live.readings import Readings
 from spotcast.app.live.source import POLL, Call, Caller, SourceError, Throttled
-from spotcast.app.live.store import CacheError, Entry, Store
 
 _TIMEOUT = 20  # seconds for one request; a slow reply still serves the next caller
 _LEASE = 2 * _TIMEOUT + 5
@@ -33,10 +32,11 @@ class Feed:
 
 
 class Feeds:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._caller = Caller(store, _TIMEOUT)
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self._caller = Caller(cache, _TIMEOUT)
         self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._latest: dict[str, Entry] = {}  # callers that wait look here, so only one task polls the cache
 
     async def close(self) -> None:
         for task in self._tasks.values():
@@ -49,7 +49,7 @@ class Feeds:
 
         `patience_without` applies where there are no older readings to fall back on.
         """
-        entry = self._entry(feed)
+        entry = await self._entry(feed)
         deadline = time.time() + (patience if entry.readings else patience_without)
         if not is_due(feed, entry) or entry.retry > deadline:
             return entry
@@ -57,37 +57,42 @@ class Feeds:
             self._tasks[feed.key] = asyncio.create_task(self._refresh(feed))
         while is_due(feed, entry) and max(time.time(), entry.retry) < deadline:
             await asyncio.sleep(POLL)
-            entry = self._entry(feed)
+            entry = self._latest[feed.key]
         return entry
 
-    def _entry(self, feed: Feed) -> Entry:
-        entry = self._store.read(feed.key)
-        return entry if time.time() - entry.fetched <= feed.max_age else replace(entry, readings=None)
+    async def _entry(self, feed: Feed) -> Entry:
+        entry = await self._cache.read(feed.key)
+        if time.time() - entry.fetched > feed.max_age:
+            entry = replace(entry, readings=None)
+        self._latest[feed.key] = entry
+        return entry
 
     async def _refresh(self, feed: Feed) -> None:
         """Ends with one request, whoever makes it and however it goes."""
-        with suppress(CacheError):  # the next `read` reports it
-            while wait := await self._attempt(feed):
-                await asyncio.sleep(wait)
+        while True:
+            wait = await self._attempt(feed)
+            if not is_due(feed, await self._entry(feed)) or not wait:
+                return
+            await asyncio.sleep(wait)
 
     async def _attempt(self, feed: Feed) -> float:
         """Seconds until it is worth another, or 0."""
-        if not self._store.claim(feed.key, _LEASE):
-            return 10 * POLL
+        if not await self._cache.claim(feed.key, _LEASE):
+            return 2 * POLL
         try:
-            entry = self._entry(feed)
+            entry = await self._entry(feed)
             if not is_due(feed, entry):
                 return 0
             if (wait := entry.retry - time.time()) > 0:
                 return wait
-            self._store.write(feed.key, feed.accept(entry.readings, await self._caller.get(feed.call)))
+            await self._cache.write(feed.key, feed.accept(entry.readings, await self._caller.get(feed.call)))
         except SourceError as error:
-            self._store.postpone(feed.key, error.cause, error.retry_after)
+            await self._cache.postpone(feed.key, error.cause, error.retry_after)
             if isinstance(error, Throttled):
                 return error.retry_after
             log.warning("No new %s for %s from %s", feed.subject, feed.place, error)
         finally:
-            self._store.release(feed.key)
+            await self._cache.release(feed.key)
         return 0
 
 

@@ -8,9 +8,9 @@ from datetime import date, timedelta
 import numpy as np
 
 from spotcast.app.live import energy_charts, open_meteo
+from spotcast.app.live.cache import Cache
 from spotcast.app.live.readings import Readings
 from spotcast.app.live.source import Call, Caller, SourceError, Throttled
-from spotcast.app.live.store import Store
 from spotcast.app.live.zones import Zone
 from spotcast.app.settings import Settings
 from spotcast.model.data.align import read_covariates, read_prices, tabulate
@@ -48,8 +48,8 @@ class _Download:
     ) -> None:
         self._zone, self._first, self._last, self._say = zone, first, last, say
         self._energy_charts, self._archive = energy_charts.source(settings), open_meteo.archive(settings)
-        self._store = Store(settings.cache)
-        self._caller = Caller(self._store, _TIMEOUT)
+        self._cache = Cache(settings.cache)
+        self._caller = Caller(self._cache, _TIMEOUT)
 
     async def run(self, without: Collection[str]) -> tuple[list[Series], list[Series]]:
         try:
@@ -62,7 +62,7 @@ class _Download:
             return prices, covariates
         finally:
             await self._caller.close()
-            self._store.close()
+            await self._cache.close()
 
     async def _prices(self) -> list[Series]:
         years = _years(self._first, self._last)

@@ -10,10 +10,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from spotcast.app.live import energy_charts, open_meteo
+from spotcast.app.live.cache import Cache, Entry
 from spotcast.app.live.feeds import Feed, Feeds, is_due
 from spotcast.app.live.readings import Readings, last_stamp
 from spotcast.app.live.source import SourceError
-from spotcast.app.live.store import Entry, Store
 from spotcast.app.live.zones import Zone
 from spotcast.app.settings import Settings
 from spotcast.model.data.series import DAY, HOUR, Series
@@ -51,13 +51,13 @@ class LiveMarkets:
     """Contacts nothing until `snapshot` is called."""
 
     def __init__(self, settings: Settings) -> None:
-        self._store = Store(settings.cache)
-        self._feeds = Feeds(self._store)
+        self._cache = Cache(settings.cache)
+        self._feeds = Feeds(self._cache)
         self._energy_charts, self._open_meteo = energy_charts.source(settings), open_meteo.source(settings)
 
     async def close(self) -> None:
         await self._feeds.close()
-        self._store.close()
+        await self._cache.close()
 
     async def snapshot(self, zone: Zone) -> Snapshot:
         """Raises SourceError if there are no recent prices."""
@@ -65,6 +65,7 @@ class LiveMarkets:
         prices, weather = await asyncio.gather(
             *(self._feeds.read(feed, _WARM_WAIT, _COLD_WAIT) for feed in (price_feed, weather_feed))
         )
+        cache_fault = await self._cache.fault()
         priced = _recent_prices(zone, prices)
         grid = [await self._feeds.read(feed) for feed in grid_feeds]
 
@@ -75,6 +76,8 @@ class LiveMarkets:
         )
         used, attribution = [(price_feed, prices)], [energy_charts.price_credit(priced)]
         warnings = _price_warnings(priced)
+        if cache_fault:
+            warnings.append(Notice("no_cache", cache_fault))
         if weather_series:
             used.append((weather_feed, weather))
             attribution.append(open_meteo.CREDIT)

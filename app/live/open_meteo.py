@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 from pydantic import HttpUrl
 
+from spotcast.app.live.cache import Rate
 from spotcast.app.live.readings import Readings, floats
-from spotcast.app.live.source import Call, Source
-from spotcast.app.live.store import Rate
+from spotcast.app.live.source import Call, DataSource
 from spotcast.app.live.zones import Zone
 from spotcast.app.settings import Settings
 from spotcast.model.data.series import DAY, Floats
@@ -42,33 +42,33 @@ class _Place(msgspec.Struct):
     hourly: dict[str, list[float | None]]
 
 
-def source(settings: Settings) -> Source:
+def source(settings: Settings) -> DataSource:
     return _source(settings, settings.open_meteo_url, "api")
 
 
-def archive(settings: Settings) -> Source:
+def archive(settings: Settings) -> DataSource:
     return _source(settings, settings.open_meteo_archive_url, "previous-runs-api")
 
 
-def latest(source: Source, zone: Zone, past_days: int, forecast_days: int) -> Call:
+def latest(source: DataSource, zone: Zone, past_days: int, forecast_days: int) -> Call:
     span = {"past_days": str(past_days), "forecast_days": str(forecast_days)}
     return _call(source, zone, _LATEST, span, past_days + forecast_days)
 
 
-def archived(source: Source, zone: Zone, first: date, last: date) -> Call:
+def archived(source: DataSource, zone: Zone, first: date, last: date) -> Call:
     """UTC days, both included."""
     span = {"start_date": str(first), "end_date": str(last)}
     return _call(source, zone, _ARCHIVED, span, (last - first).days + 1)
 
 
-def _source(settings: Settings, url: HttpUrl | None, host: str) -> Source:
+def _source(settings: Settings, url: HttpUrl | None, host: str) -> DataSource:
     key = settings.open_meteo_key
     public = f"https://{'customer-' if key else ''}{host}.open-meteo.com"
     credentials = {"apikey": key.get_secret_value().strip()} if key else {}
-    return Source(NAME, str(url or public), _RATE, True, credentials)
+    return DataSource(NAME, str(url or public), _RATE, True, credentials)
 
 
-def _call(source: Source, zone: Zone, variables: Variables, span: dict[str, str], days: int) -> Call:
+def _call(source: DataSource, zone: Zone, variables: Variables, span: dict[str, str], days: int) -> Call:
     points, hourly = zone.land + zone.sea, [name for names in variables.values() for name in names]
     parameters = {
         "latitude": ",".join(str(latitude) for latitude, _ in points),

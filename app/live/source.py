@@ -13,8 +13,8 @@ from http import HTTPStatus
 import httpx
 import msgspec
 
+from spotcast.app.live.cache import Cache, Rate
 from spotcast.app.live.readings import Readings
-from spotcast.app.live.store import Rate, Store
 from spotcast.model.data.series import DAY
 from spotcast.model.errors import InputError, SpotcastError
 
@@ -40,7 +40,7 @@ class Throttled(SourceError):
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSource:
     name: str
     url: str = field(repr=False)
     rate: Rate
@@ -55,7 +55,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Call:
-    source: Source
+    source: DataSource
     path: str
     parameters: dict[str, str]
     parse: Callable[[bytes], Readings]
@@ -64,8 +64,8 @@ class Call:
 
 
 class Caller:
-    def __init__(self, store: Store, timeout: float) -> None:
-        self._store, self._timeout = store, timeout
+    def __init__(self, cache: Cache, timeout: float) -> None:
+        self._cache, self._timeout = cache, timeout
         try:
             self._client = httpx.AsyncClient(timeout=None, headers={"User-Agent": "spotcast"})
         except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
@@ -79,7 +79,7 @@ class Caller:
         """Empty where the service has no data. Takes at most twice the time-out."""
         source = call.source
         async with self._turn(source):
-            if wait := self._store.take(source.key, source.rate, call.cost, call.reserve):
+            if wait := await self._cache.take(source.key, source.rate, call.cost, call.reserve):
                 raise Throttled(source.name, "its rate limit allows no more requests just now", wait)
             try:
                 async with asyncio.timeout(self._timeout):
@@ -89,24 +89,24 @@ class Caller:
             except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
                 raise SourceError(source.name, f"it cannot be reached ({type(error).__name__})") from None
         try:
-            return Readings() if body is None else call.parse(body)
+            return Readings() if body is None else await asyncio.to_thread(call.parse, body)
         except (msgspec.DecodeError, InputError, ValueError, KeyError, OverflowError):
             raise SourceError(source.name, "its reply is not in the documented form") from None
 
     @asynccontextmanager
-    async def _turn(self, source: Source) -> AsyncIterator[None]:
+    async def _turn(self, source: DataSource) -> AsyncIterator[None]:
         if not source.one_at_a_time:
             yield
             return
         deadline = time.monotonic() + self._timeout
-        while not self._store.claim(source.key, self._timeout + 1):
+        while not await self._cache.claim(source.key, self._timeout + 1):
             if time.monotonic() > deadline:
                 raise Throttled(source.name, "it is busy with another request", 1)
             await asyncio.sleep(POLL)
         try:
             yield
         finally:
-            self._store.release(source.key)
+            await self._cache.release(source.key)
 
     async def _download(self, call: Call) -> bytes | None:
         source = call.source
@@ -118,7 +118,7 @@ class Caller:
             if status != HTTPStatus.OK:
                 asked = _retry_after(response.headers.get("Retry-After", ""))
                 if asked or status == HTTPStatus.TOO_MANY_REQUESTS:
-                    self._store.pause(source.key, asked or BACK_OFF)
+                    await self._cache.pause(source.key, asked or BACK_OFF)
                 cause = f"it answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
                 raise SourceError(source.name, cause, asked or BACK_OFF)
             body = bytearray()

@@ -5,7 +5,8 @@ import pytest
 from fastapi.testclient import TestClient
 
 from spotcast.app.api.main import create_app
-from spotcast.app.live.store import FILE
+from spotcast.app.live import feeds, markets, records
+from spotcast.app.live.records import FILE, Record
 from spotcast.model.bundle import bundled
 from spotcast.model.forecaster import Forecaster
 from tests.sources import Sources
@@ -17,6 +18,11 @@ def sources(tmp_path, monkeypatch):
     with Sources(tmp_path / "cache") as own:
         for name, value in own.variables.items():
             monkeypatch.setenv(name, value)
+        # So that a busy machine is not taken for a slow source. Under the minute that follows a failure.
+        monkeypatch.setattr(markets, "_COLD_WAIT", 40)
+        monkeypatch.setattr(markets, "_WARM_WAIT", 40)
+        monkeypatch.setattr(feeds, "_TIMEOUT", 600)
+        monkeypatch.setattr(records, "_LOCK_WAIT", 60)
         yield own
 
 
@@ -36,11 +42,11 @@ def wait(sources):
     """`wait(seconds)` makes everything in the cache that much older."""
 
     def age(seconds):
-        with closing(sqlite3.connect(sources.cache / FILE)) as database, database:
-            database.execute(
-                "UPDATE feeds SET fetched = fetched - ?1, retry = retry - ?1 WHERE fetched", [seconds]
-            )
-            database.execute("UPDATE feeds SET retry = retry - ? WHERE NOT fetched", [seconds])
-            database.execute("UPDATE buckets SET counted = counted - ?1, paused = paused - ?1", [seconds])
+        with closing(sqlite3.connect(sources.cache / FILE, 60)) as database, database:
+            database.execute("BEGIN IMMEDIATE")
+            for key, written, value in database.execute("SELECT key, written, value FROM records").fetchall():
+                older = Record(written - seconds, value)
+                row = older.written, older.checksum, key
+                database.execute("UPDATE records SET written = ?, checksum = ? WHERE key = ?", row)
 
     return age

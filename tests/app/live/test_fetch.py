@@ -1,6 +1,7 @@
 """`spotcast fetch`, against loopback sources."""
 
 import csv
+import time
 from datetime import date, datetime
 
 import numpy as np
@@ -62,11 +63,11 @@ def test_a_429_is_waited_out_and_a_404_leaves_the_column_out(sources, tmp_path, 
 
     monkeypatch.setattr(history.asyncio, "sleep", sleep)
     sources.faults["prices"] = 429, {"Retry-After": 300}
-    out = tmp_path / "dk.csv"
+    out, before = tmp_path / "dk.csv", time.time()
     result = fetch(
         "DK1", "--from", "2025-11-01", "--to", "2025-11-02", "--hourly", "--no-weather", "--out", out
     )
-    assert sum(waits) == pytest.approx(300, abs=10)
+    assert 300 - (time.time() - before) <= sum(waits) <= 300
     assert "has no load" in result.stderr
     lines = out.read_text().splitlines()
     assert (lines[0], len(lines), len(sources.asked("prices"))) == ("time,price", 49, 2)

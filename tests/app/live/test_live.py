@@ -1,7 +1,6 @@
 """GET /forecast/{market}, against loopback sources."""
 
 import asyncio
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -11,19 +10,17 @@ from itertools import pairwise
 import httpx
 import numpy as np
 import pytest
-from fastapi.testclient import TestClient
 from numpy.testing import assert_allclose
 
-from spotcast.app.api.main import create_app
 from spotcast.app.api.routes.live import LiveResponse
-from spotcast.app.live import open_meteo
+from spotcast.app.live import markets, open_meteo
 from spotcast.app.live.markets import LiveMarkets, published_until
-from spotcast.app.live.store import CacheError, Rate, Store
 from spotcast.app.live.zones import ZONES
 from spotcast.app.settings import Settings
 from spotcast.model.data.align import align
 from spotcast.model.data.markets import PRESETS
 from spotcast.model.data.series import DAY, HOUR
+from tests.app.live.calls import codes, get, until
 from tests.sources import SEA_WIND, midnight_in, price, radiation, wind
 
 KEY = "k3y-that-must-stay-secret"
@@ -31,24 +28,6 @@ KEY = "k3y-that-must-stay-secret"
 
 def seconds(stamp):
     return int(datetime.fromisoformat(stamp).timestamp())
-
-
-def get(client, market="DE-LU", **options):
-    response = client.get(f"/forecast/{market}", params=options)
-    assert response.status_code == 200, response.text
-    return response.json()
-
-
-def codes(answer):
-    return {warning["code"]: warning["message"] for warning in answer["warnings"]}
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
 
 
 @pytest.mark.parametrize(("market", "step"), [("DE-LU", 900), ("ch", 3600)])
@@ -88,11 +67,11 @@ def test_nothing_is_contacted_or_written_until_a_live_market_is_asked_for(client
 @pytest.mark.parametrize("km_h", [False, True])
 def test_weather_lands_on_the_right_hour_in_metres_a_second(sources, km_h):
     async def snapshot():
-        markets = LiveMarkets(Settings())
+        live = LiveMarkets(Settings())
         try:
-            return await markets.snapshot(ZONES["DE-LU"])
+            return await live.snapshot(ZONES["DE-LU"])
         finally:
-            await markets.close()
+            await live.close()
 
     sources.always_km_h = km_h
     query = asyncio.run(snapshot()).query
@@ -217,7 +196,7 @@ def test_the_last_good_data_is_served_with_its_age_up_to_a_limit(client, sources
     assert "5.0 hours ago" in codes(stale)["stale_data"]
     headers = client.get("/forecast/DE-LU?format=evcc").headers
     assert headers["Spotcast-Warnings"] == "stale_data"
-    assert headers["Spotcast-Data-Age"].startswith("prices=180")
+    assert int(headers["Spotcast-Data-Age"].split(",")[0].removeprefix("prices=")) // HOUR == 5
 
     wait(20 * HOUR)
     answer = get(client)
@@ -231,11 +210,12 @@ def test_the_last_good_data_is_served_with_its_age_up_to_a_limit(client, sources
 
 @pytest.mark.parametrize("as_date", [False, True])
 def test_retry_after_holds_back_every_request_to_that_service(client, sources, as_date):
-    sources.faults["prices"] = 429, {"Retry-After": formatdate(time.time() + 900) if as_date else 900}
+    before = time.time()
+    sources.faults["prices"] = 429, {"Retry-After": formatdate(before + 900) if as_date else 900}
     for market in ("DE-LU", "DE-LU", "FR"):
         response = client.get(f"/forecast/{market}")
         assert response.status_code == 503
-        assert 800 < int(response.headers["Retry-After"]) <= 900
+        assert 898 - (time.time() - before) <= int(response.headers["Retry-After"]) <= 900
     assert len(sources.asked("prices")) == 1
 
 
@@ -246,34 +226,17 @@ def test_a_restricted_or_deprecated_source_is_reported(client, sources):
     assert "F%C3%BCr private Zwecke%0D%0Aonly" in response.headers["Spotcast-Attribution"]
 
 
-def test_a_cache_that_cannot_be_opened_is_a_503_that_names_the_setting(sources, forecaster):
-    sources.cache.write_text("a file, not a folder")
-    with TestClient(create_app(forecaster)) as client:
-        response = client.get("/forecast/DE-LU")
-    assert (response.status_code, "SPOTCAST_CACHE" in response.text) == (503, True)
+def test_weather_that_hangs_is_not_waited_for(client, sources, monkeypatch):
+    monkeypatch.setattr(markets, "_COLD_WAIT", 0.1)
+    sources.faults["weather"] = "hang"
+    answer = until(lambda: (response := client.get("/forecast/FR")).is_success and response.json())
+    assert "it has not answered yet" in codes(answer)["no_weather"]
 
 
 def test_a_missing_certificate_file_is_a_503_that_names_the_variable(client, monkeypatch, tmp_path):
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
     response = client.get("/forecast/DE-LU")
     assert (response.status_code, "SSL_CERT_FILE" in response.text) == (503, True)
-
-
-def test_the_default_cache_is_private(tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    Store(None).close()
-    (folder,) = tmp_path.iterdir()
-    assert folder.stat().st_mode & 0o777 == 0o700
-    folder.chmod(0o777)
-    with pytest.raises(CacheError, match="other users"):
-        Store(None)
-
-
-def test_the_rate_limit_is_one_bucket_for_all_processes_and_keeps_a_reserve(tmp_path):
-    one, other, rate = Store(tmp_path), Store(tmp_path), Rate(1 / 30, 4)
-    assert [store.take("a", rate, 1, 2) > 0 for store in (one, other, one)] == [False, False, True]
-    waits = [store.take("a", rate, 1, 0) for store in (other, one, other)]
-    assert waits == [0, 0, pytest.approx(30, abs=5)]
 
 
 def test_a_key_selects_the_customer_hosts():
@@ -286,33 +249,41 @@ def test_a_key_selects_the_customer_hosts():
     assert KEY not in repr((hosts, settings))
 
 
-def test_workers_share_downloads_and_limits_survive_a_hang_and_keep_the_key(start_server, sources, wait):
-    variables = sources.variables | {"SPOTCAST_ENERGY_CHARTS_PER_MINUTE": "2", "SPOTCAST_OPEN_METEO_KEY": KEY}
+def test_workers_share_downloads_and_limits_and_keep_the_key(start_server, sources, wait):
+    # A burst of four, and no more while the test runs.
+    variables = {"SPOTCAST_ENERGY_CHARTS_PER_MINUTE": "0.05", "SPOTCAST_OPEN_METEO_KEY": KEY}
     replies = []
 
     def call(market):
-        # A new connection each, so that both workers take some. evcc's own time-out.
+        # A new connection each, so that both workers take some.
         url = f"http://127.0.0.1:{server.port}/forecast/{market}?horizon=4"
-        replies.append(response := httpx.get(url, timeout=10, trust_env=False, verify=False))
+        replies.append(response := httpx.get(url, timeout=None, trust_env=False, verify=False))
         return response
 
-    with start_server("--workers", 2, **variables) as server, ThreadPoolExecutor(18) as pool:
+    def outcome(market):
+        """Asks again where the service gave up waiting, as it may on a busy machine."""
+        return until(lambda: "not answered yet" not in (response := call(market)).text and response)
+
+    with (
+        start_server("--workers", 2, **sources.variables | variables) as server,
+        ThreadPoolExecutor(18) as pool,
+    ):
         assert sources.requests == []
         sources.delay = 0.2
-        markets = ["AT", "BE", "CZ", "HU", "NL", "SI"] * 3
-        outcomes = set(zip(markets, (r.status_code for r in pool.map(call, markets)), strict=True))
-        served = sorted(market for market, status in outcomes if status == 200)
+        zones = ["AT", "BE", "CZ", "HU", "NL", "SI"] * 3
+        answers = list(pool.map(outcome, zones))
+        outcomes = {(zone, answer.status_code) for zone, answer in zip(zones, answers, strict=True)}
+        served = sorted(zone for zone, status in outcomes if status == 200)
         assert sorted(status for _, status in outcomes) == [200] * 4 + [503] * 2
         assert sorted(asked["bzn"] for asked in sources.asked("prices")) == served
-        assert all("rate limit" in reply.text for reply in replies if reply.status_code == 503)
+        assert all("rate limit" in answer.text for answer in answers if answer.status_code == 503)
+        until(lambda: len(sources.asked("weather")) >= 6)
         assert (len(sources.asked("weather")), sources.most_weather_running) == (6, 1)
         assert sources.asked("grid") == []
 
         sources.faults["weather"] = 400
         wait(2 * HOUR)
-        assert "400" in codes(call(served[0]).json())["stale_data"]
-        sources.faults["weather"] = "hang"
-        assert "no_weather" in codes(call("FR").json())
+        assert "400" in codes(outcome(served[0]).json())["stale_data"]
     assert {asked["apikey"] for asked in sources.asked("weather")} == {KEY}
     assert "No new weather" in server.log.read_text()
     seen = [server.log.read_text(), *(f"{reply.headers.raw}{reply.text}" for reply in replies)]

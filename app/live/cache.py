@@ -1,0 +1,125 @@
+"""What all of one user's spotcast processes share: downloads, rate limits and who is fetching what.
+
+The work is done on a thread of its own, so a slow disk or a locked file never holds up the event loop.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import orjson
+
+from spotcast.app.live.readings import Readings
+from spotcast.app.live.records import Record, Records
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Rate:
+    per_second: float
+    burst: float
+
+
+@dataclass(frozen=True)
+class Entry:
+    readings: Readings | None = None  # the last good ones
+    fetched: float = 0
+    error: str | None = None  # why there are no newer ones
+    retry: float = 0  # no new attempt before this
+
+
+class Cache:
+    """Durations in a record count from when it was written."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._records = Records(folder)
+        self._thread = ThreadPoolExecutor(1, "cache")
+        self._parsed: dict[str, tuple[float, Readings]] = {}
+        self._leases: dict[str, Record] = {}  # this process's own
+
+    async def close(self) -> None:
+        await self.fault()
+        self._thread.shutdown()
+
+    async def fault(self) -> str | None:
+        """Why this process is working from its own memory, if it still has to."""
+        return await self._run(self._records.recover)
+
+    async def read(self, key: str) -> Entry:
+        def read() -> Entry:
+            download = self._records.get(f"download {key}")
+            if download and self._parsed.get(key, [0])[0] != download.written:
+                self._parsed[key] = download.written, Readings.from_json(download.value)
+            fetched, readings = self._parsed.get(key, (0, None))
+            failure = self._records.get(f"failure {key}")
+            if failure is None or failure.written < fetched:
+                return Entry(readings, fetched)
+            error, seconds = orjson.loads(failure.value)
+            return Entry(readings, fetched, error, failure.written + seconds)
+
+        return await self._run(read)
+
+    async def write(self, key: str, readings: Readings) -> None:
+        await self._update(f"download {key}", lambda _: Record(time.time(), readings.to_json()))
+
+    async def postpone(self, key: str, error: str, seconds: float) -> None:
+        """Keeps the last good readings."""
+        await self._update(f"failure {key}", lambda _: _record([error, seconds]))
+
+    async def claim(self, key: str, seconds: float) -> bool:
+        """A lock that lapses by itself, since its holder may be killed."""
+
+        def claim(lease: Record | None) -> Record | None:
+            # While the file fails, another process can neither hand over its download nor let go.
+            if _left(lease) and (lease == self._leases.get(key) or not self._records.fault):
+                return None
+            self._leases[key] = _record(seconds)
+            return self._leases[key]
+
+        return await self._update(f"lease {key}", claim)
+
+    async def release(self, key: str) -> None:
+        await self._update(f"lease {key}", lambda _: _record(0))
+
+    async def take(self, key: str, rate: Rate, cost: float, reserve: float) -> float:
+        """Takes `cost` tokens if that leaves `reserve`, and returns 0. Otherwise the seconds to wait."""
+        wait = paused = _left(await self._run(lambda: self._records.get(f"pause {key}")))
+
+        def take(bucket: Record | None) -> Record | None:
+            nonlocal wait
+            tokens = rate.burst
+            if bucket:
+                tokens = min(orjson.loads(bucket.value) + _age(bucket) * rate.per_second, rate.burst)
+            wait = max((cost + reserve - tokens) / rate.per_second, paused)
+            return None if wait else _record(tokens - cost)
+
+        await self._update(f"bucket {key}", take)
+        return wait
+
+    async def pause(self, key: str, seconds: float) -> None:
+        await self._update(f"pause {key}", lambda old: _record(max(seconds, _left(old))))
+
+    async def _update(self, key: str, change: Callable[[Record | None], Record | None]) -> bool:
+        return await self._run(lambda: self._records.update(key, change))
+
+    async def _run(self, work: Callable[[], T]) -> T:
+        # Shielded, so that a lease is still released when its task is cancelled.
+        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(work)))
+
+
+def _record(value: object) -> Record:
+    return Record(time.time(), orjson.dumps(value))
+
+
+def _age(record: Record) -> float:
+    return max(time.time() - record.written, 0)
+
+
+def _left(timer: Record | None) -> float:
+    """Seconds until a lease or a pause ends."""
+    return max(float(timer.value) - _age(timer), 0) if timer else 0

@@ -1,0 +1,196 @@
+"""No fault of the cache costs a forecast."""
+
+import asyncio
+import os
+import sqlite3
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import pytest
+
+from spotcast.app.live import records
+from spotcast.app.live.cache import Cache, Rate
+from spotcast.app.live.records import FILE, Record, Records
+from tests.app.live.calls import codes, get
+
+PRICES = Record(1e9, b"[81.25, 79.50]" * 1000)
+linux = pytest.mark.skipif(sys.platform != "linux", reason="sets the user's cache folder as Linux does")
+
+
+@contextmanager
+def executed(folder, script):
+    """By another connection, which SQLite treats as it does another process."""
+    Records(folder).get("")
+    with closing(sqlite3.connect(folder / FILE, 60)) as database:
+        database.executescript(script)
+        yield
+
+
+@contextmanager
+def locked(folder):
+    with executed(folder, "BEGIN EXCLUSIVE"), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(records, "_LOCK_WAIT", 0.01)
+        yield
+
+
+@contextmanager
+def full(folder):
+    """There is room for a lease, but not for a download."""
+    refuse = "WHEN length(new.value) > 1000 BEGIN SELECT RAISE(ABORT, 'the disk is full'); END"
+    with executed(folder, f"CREATE TRIGGER no_room BEFORE INSERT ON records {refuse}"):
+        yield
+    with executed(folder, "DROP TRIGGER no_room"):
+        pass
+
+
+@contextmanager
+def not_a_folder(folder):
+    folder.write_text("a file")
+    yield
+    folder.unlink()
+
+
+def put(process, key, record):
+    assert process.update(key, lambda _: record)
+
+
+def test_others_are_served_while_a_caller_waits_for_the_lock(client, sources, monkeypatch):
+    waiting, update = threading.Event(), Records.update
+    monkeypatch.setattr(Records, "update", lambda *arguments: waiting.set() or update(*arguments))
+    with ThreadPoolExecutor(1) as pool:
+        with executed(sources.cache, "BEGIN IMMEDIATE"):
+            cold = pool.submit(get, client)
+            assert waiting.wait(300)
+            assert client.get("/health").is_success
+            assert (cold.done(), sources.requests) == (False, [])
+        assert codes(cold.result()) == {}
+
+
+@pytest.mark.parametrize(("fault", "cause"), [(locked, "locked"), (full, "full"), (not_a_folder, "exists")])
+def test_an_unwritable_cache_is_named_and_caught_up_later(client, sources, caplog, fault, cause):
+    with fault(sources.cache):
+        for _ in range(2):
+            warnings = codes(get(client))
+            assert list(warnings) == ["no_cache"]
+            assert cause in warnings["no_cache"]
+            assert str(sources.cache) not in warnings["no_cache"]
+    assert codes(get(client)) == {}
+    assert caplog.text.count(f"{sources.cache}: the cache cannot be written") == 1
+    assert (len(sources.asked("prices")), len(sources.asked("weather"))) == (1, 1)
+    assert b"SMARD.de" in (sources.cache / FILE).read_bytes()
+
+
+def test_a_retry_after_is_obeyed_without_a_cache(client, sources):
+    sources.faults["prices"] = 429, {"Retry-After": 900}
+    with not_a_folder(sources.cache):
+        assert [client.get(f"/forecast/{market}").status_code for market in ("AT", "FR")] == [503, 503]
+    assert len(sources.asked("prices")) == 1
+
+
+def test_a_cache_that_cannot_be_written_is_still_read_and_keeps_what_is_newer(tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "_LOCK_WAIT", 0.01)
+    one, other = Records(tmp_path), Records(tmp_path)
+    put(other, "prices", PRICES)
+    with executed(tmp_path, "BEGIN IMMEDIATE"):
+        put(one, "weather", Record(1.0, b"old"))
+        assert (one.get("prices"), one.get("weather").value) == (PRICES, b"old")
+    put(other, "weather", Record(2.0, b"new"))
+    assert one.recover() is None
+    assert one.get("weather").value == other.get("weather").value == b"new"
+
+
+def test_a_worker_that_cannot_save_a_download_leaves_the_others_free_to_fetch(tmp_path):
+    one, other = Records(tmp_path), Records(tmp_path)
+    with full(tmp_path):
+        put(one, "prices", PRICES)
+        put(one, "lease", Record(1.0, b"0"))
+        assert "full" in one.recover()
+        assert other.get("lease").value == b"0"
+
+
+def test_a_lease_that_cannot_be_let_go_of_holds_up_no_other_worker(tmp_path):
+    async def claims():
+        one, other = Cache(tmp_path), Cache(tmp_path)
+        assert [await cache.claim("a", 600) for cache in (one, other)] == [True, False]
+        with executed(tmp_path, "BEGIN IMMEDIATE"), pytest.MonkeyPatch.context() as patch:
+            patch.setattr(records, "_LOCK_WAIT", 0.01)
+            assert [await other.claim("a", 600) for _ in range(2)] == [True, False]
+        await asyncio.gather(one.close(), other.close())
+
+    asyncio.run(claims())
+
+
+DAMAGE = {
+    "not a database": lambda whole: b"garbage" * 1000,
+    "cut short": lambda whole: whole[:5000],
+    "pages overwritten": lambda whole: whole[:4096] + b"\xff" * (len(whole) - 4096),
+    "schema garbled": lambda whole: whole.replace(b"CREATE TABLE", b"CREATE \xff\xfeBLE"),
+    "another table": lambda whole: whole.replace(b"checksum", b"whatever"),
+    "one digit": lambda whole: whole.replace(b"81.25", b"31.25", 1),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_file_is_rebuilt_once_and_shared_again(tmp_path, caplog, monkeypatch, damage):
+    monkeypatch.setattr(records, "_LOCK_WAIT", 60)
+    running, *starting = workers = [Records(tmp_path) for _ in range(4)]
+    put(running, "prices", PRICES)
+    (tmp_path / FILE).write_bytes(DAMAGE[damage]((tmp_path / FILE).read_bytes()))
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda worker: worker.get("prices"), workers)) == [PRICES, None, None, None]
+    assert caplog.text.count("is rebuilt") == 1
+    put(running, "weather", PRICES)
+    assert [(worker.get("weather"), worker.recover()) for worker in starting] == [(PRICES, None)] * 3
+
+
+def test_the_service_forecasts_through_damage_at_the_start_and_later(client, sources):
+    sources.cache.mkdir()
+    for market in ("CH", "CH", "AT"):
+        (sources.cache / "damaged").write_bytes(b"garbage" * 1000)
+        (sources.cache / "damaged").replace(sources.cache / FILE)
+        assert "wind_speed" in get(client, market)["inputs"]
+    assert [asked["bzn"] for asked in sources.asked("prices")] == ["CH", "AT"]
+    assert (sources.cache / FILE).read_bytes().startswith(b"SQLite")
+
+
+@linux
+def test_the_default_cache_is_private_and_in_the_users_own_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (tmp_path / f"spotcast-{os.getuid()}").write_text("another user's")
+    put(Records(None), "prices", PRICES)
+    folder = tmp_path / ".cache" / "spotcast"
+    assert (Records(folder).get("prices"), folder.stat().st_mode & 0o777) == (PRICES, 0o700)
+
+    folder.chmod(0o777)
+    wary = Records(None)
+    assert (wary.get("prices"), "other users" in wary.recover()) == (None, True)
+
+
+@linux
+def test_a_user_without_a_home_works_from_memory(tmp_path, monkeypatch):
+    for name in ("HOME", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    monkeypatch.chdir(tmp_path)
+    put(homeless := Records(None), "prices", PRICES)
+    assert (homeless.get("prices"), "no home" in homeless.recover()) == (PRICES, True)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_rate_limit_is_one_bucket_for_all_processes_and_keeps_a_reserve(tmp_path):
+    async def waits():
+        caches, rate = [Cache(tmp_path), Cache(tmp_path)], Rate(1 / 3000, 4)
+        found = [await caches[n % 2].take("a", rate, 1, 2 if n < 3 else 0) for n in range(6)]
+        for cache in caches:
+            await cache.close()
+        return found
+
+    before, found = time.time(), asyncio.run(waits())
+    assert [wait > 0 for wait in found] == [False, False, True, False, False, True]
+    assert 3000 - (time.time() - before) <= found[-1] <= 3000

@@ -52,11 +52,10 @@ class Cache:
 
     async def read(self, key: str) -> Entry:
         def read() -> Entry:
-            download = self._records.get(f"download {key}")
+            download, failure = self._records.get_all(f"download {key}", f"failure {key}")
             if download and self._parsed.get(key, [0])[0] != download.written:
                 self._parsed[key] = download.written, Readings.from_json(download.value)
             fetched, readings = self._parsed.get(key, (0, None))
-            failure = self._records.get(f"failure {key}")
             if failure is None or failure.written < fetched:
                 return Entry(readings, fetched)
             error, seconds = orjson.loads(failure.value)

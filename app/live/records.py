@@ -51,11 +51,14 @@ class Records:
         self.fault: str | None = None  # why the file is not being kept up to date
 
     def get(self, key: str) -> Record | None:
+        return self.get_all(key)[0]
+
+    def get_all(self, *keys: str) -> list[Record | None]:
         try:
-            return self._transact("DEFERRED", lambda database: self._load(database, key))
+            return self._transact("DEFERRED", lambda database: [self._load(database, key) for key in keys])
         except (OSError, sqlite3.Error) as error:
             self._report(error)
-            return self._memory.get(key)
+            return [self._memory.get(key) for key in keys]
 
     def update(self, key: str, change: Callable[[Record | None], Record | None]) -> bool:
         """Replaces a record in one step, unless `change` returns None. `change` may be called again."""

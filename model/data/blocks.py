@@ -142,7 +142,7 @@ def _best_readings(layers: Sequence[Segments]) -> Segments:
     layer = np.repeat(np.arange(len(layers), dtype=np.float64), [len(part.starts) for part in layers])
     joined = np.append((ends[:-1] >= starts[1:]) & (layer[:-1] == layer[1:]), False)
     winner = overlay(Segments(starts, np.where(joined, ends, starts + 1), layer, slopes))
-    readings = readings.take(winner.values[winner.starts.searchsorted(starts)] == layer)
+    readings = readings.take(winner.values[winner.ends.searchsorted(starts, side="right")] == layer)
     return readings.take(readings.starts.argsort())
 
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from spotcast.model.data.series import Floats, Ints
 
+_CHUNK = 2**14  # segments that fit the processor's cache; most that are hidden are hidden within their chunk
+
 
 class Segments(NamedTuple):
     """In time order, never overlapping and never NaN. Time that none covers is missing."""
@@ -31,9 +33,18 @@ def concatenate(parts: Sequence[Segments]) -> Segments:
 
 def overlay(every: Segments) -> Segments:
     """From segments that do overlap, in any order of time: each hides those before it."""
+    if len(every.starts) > _CHUNK:
+        chunks = (every.take(slice(at, at + _CHUNK)) for at in range(0, len(every.starts), _CHUNK))
+        every = concatenate([_visible(chunk) for chunk in chunks])
+    return _visible(every)
+
+
+def _visible(every: Segments) -> Segments:
     edges, at = np.unique(np.concatenate([every.starts, every.ends]), return_inverse=True)
     low, high = at.reshape(2, -1)
     owner = _last_covering(low, high, len(edges))  # the segment that shows from each edge on
+    changes = np.diff(owner, prepend=-1) != 0
+    edges, owner = edges[changes], owner[changes]
     shown = np.flatnonzero(owner >= 0)
     source = every.take(owner[shown])
     values = source.values + source.slopes * (edges[shown] - source.starts)

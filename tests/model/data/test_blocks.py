@@ -14,7 +14,8 @@ from spotcast.model.data.series import DAY, HOUR, Series
 T0 = 20_000 * DAY
 
 
-def test_the_last_segment_that_covers_a_second_gives_its_value():
+def test_the_last_segment_that_covers_a_second_gives_its_value(monkeypatch):
+    monkeypatch.setattr("spotcast.model.data.segments._CHUNK", 30)
     random = np.random.default_rng(0)
     for _ in range(200):
         count = random.integers(1, 80)

@@ -11,6 +11,7 @@ import httpx
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from pydantic import TypeAdapter
 
 from spotcast.app.api.routes.live import LiveResponse
 from spotcast.app.live import markets, open_meteo
@@ -34,18 +35,18 @@ def seconds(stamp):
 def test_known_prices_from_now_are_followed_by_the_forecast(client, sources, market, step):
     before = time.time()
     response = client.get(f"/forecast/{market}?horizon=24")
-    answer = LiveResponse.model_validate_json(response.content, strict=True, extra="forbid")
-    starts = [seconds(row.start) for row in answer.forecast]
+    answer = TypeAdapter(LiveResponse).validate_json(response.content, strict=True, extra="forbid")
+    starts = [seconds(row["start"]) for row in answer["forecast"]]
     assert before - step < starts[0] <= time.time()
     assert starts == list(range(starts[0], sources.priced_until + 24 * step, step))
-    assert [row.known for row in answer.forecast] == [start < sources.priced_until for start in starts]
-    for start, row in zip(starts, answer.forecast[:-24], strict=False):
-        assert {row.price, row.mean, *row.quantiles.values()} == {price(start)}
-    assert all(row.quantiles["0.1"] < row.quantiles["0.9"] for row in answer.forecast[-24:])
-    assert (answer.unit, answer.warnings) == ("EUR/MWh", [])
-    assert answer.inputs["price"].used == 84 * DAY // step
-    assert answer.inputs["wind_speed"].masked == 0
-    assert "SMARD.de" in answer.attribution[0]
+    assert [row["known"] for row in answer["forecast"]] == [start < sources.priced_until for start in starts]
+    for start, row in zip(starts, answer["forecast"][:-24], strict=False):
+        assert {row["price"], row["mean"], *row["quantiles"].values()} == {price(start)}
+    assert all(row["quantiles"]["0.1"] < row["quantiles"]["0.9"] for row in answer["forecast"][-24:])
+    assert (answer["unit"], answer["warnings"]) == ("EUR/MWh", [])
+    assert answer["inputs"]["price"]["used"] == 84 * DAY // step
+    assert answer["inputs"]["wind_speed"]["masked"] == 0
+    assert "SMARD.de" in answer["attribution"][0]
     assert "Open-Meteo.com" in response.headers["Spotcast-Attribution"]
 
 

@@ -58,7 +58,7 @@ class _Download:
                 try:
                     covariates += [] if name in without else await get()
                 except SourceError as error:
-                    raise SourceError(error.source, f"{error.cause}. --no-{name} does without") from None
+                    raise SourceError(error.source, f"{error.cause}. `{name}=false` does without") from None
             return prices, covariates
         finally:
             await self._caller.close()

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from typer.testing import CliRunner
 
 from spotcast.app.cli.main import cli
+from spotcast.app.cli.messages import as_flags
 from spotcast.app.files import read_files
 from spotcast.app.files.conversion import to_table
 from spotcast.app.live import history
@@ -79,7 +80,10 @@ def test_a_failure_names_the_source_keeps_the_key_and_leaves_the_old_file(source
     sources.faults["weather"] = 401
     (out := tmp_path / "old.csv").write_text("old")
     result = fetch("FR", "--from", "2025-11-01", "--to", "2025-11-02", "--out", out)
-    assert str(result.exception) == "Open-Meteo: it answered 401 Unauthorized. --no-weather does without"
+    assert (
+        as_flags(str(result.exception))
+        == "Open-Meteo: it answered 401 Unauthorized. --no-weather does without"
+    )
     assert (out.read_text(), "s3cret" in result.output) == ("old", False)
 
 

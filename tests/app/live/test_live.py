@@ -44,8 +44,8 @@ def test_known_prices_from_now_are_followed_by_the_forecast(client, sources, mar
         assert {row["price"], row["mean"], *row["quantiles"].values()} == {price(start)}
     assert all(row["quantiles"]["0.1"] < row["quantiles"]["0.9"] for row in answer["forecast"][-24:])
     assert (answer["unit"], answer["warnings"]) == ("EUR/MWh", [])
-    assert answer["inputs"]["price"]["used"] == 84 * DAY // step
-    assert answer["inputs"]["wind_speed"]["masked"] == 0
+    assert answer["inputs"]["price"].used == 84 * DAY // step
+    assert answer["inputs"]["wind_speed"].masked == 0
     assert "SMARD.de" in answer["attribution"][0]
     assert "Open-Meteo.com" in response.headers["Spotcast-Attribution"]
 

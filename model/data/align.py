@@ -6,7 +6,7 @@ from math import gcd
 
 import numpy as np
 
-from spotcast.model.data.blocks import Block, combine, read_block
+from spotcast.model.data.blocks import CheckedBlock, combine, read_block, read_blocks
 from spotcast.model.data.markets import Market
 from spotcast.model.data.segments import Segments, average
 from spotcast.model.data.series import DAY, HOUR, QUARTER, Series, canonical, extent
@@ -61,7 +61,7 @@ def read_prices(market: Market, prices: Sequence[Series], origin: int | None = N
         prices = [_before(series, origin) for series in prices]
     _check_times(prices)
     # A block too short to show its step takes that of the longest.
-    blocks: list[Block] = []
+    blocks: list[CheckedBlock] = []
     for series in sorted(prices, key=lambda series: -len(series.times)):
         block = read_block(market.timezone, series, _latest_step(blocks[0]) if blocks else HOUR)
         if len(block.segments.starts):
@@ -77,10 +77,9 @@ def read_covariates(prices: Prices, covariates: Sequence[Series], step: int) -> 
     """Each covariate that has a value, by name in sorted order, for a grid of `step`."""
     _check_times(covariates, int(prices.segments.starts[0]), prices.end)
     timezone = prices.market.timezone
-    named: dict[str, list[Block]] = {}
-    for series in covariates:
-        name = _covariate_name(series)
-        block = read_block(timezone, series, prices.step)
+    named: dict[str, list[CheckedBlock]] = {}
+    for block in read_blocks(timezone, covariates, prices.step):
+        name = _covariate_name(block.source)
         if len(block.segments.starts):
             named.setdefault(name, []).append(block)
         if len(named) > MAX_COVARIATES:
@@ -111,11 +110,11 @@ def _before(series: Series, origin: int) -> Series:
     return replace(series, times=series.times[kept], values=series.values[kept])
 
 
-def _latest_step(block: Block) -> int:
+def _latest_step(block: CheckedBlock) -> int:
     return int(block.segments.ends[-1] - block.segments.starts[-1])
 
 
-def _checked_prices(timezone: str, block: Block) -> Block:
+def _checked_prices(timezone: str, block: CheckedBlock) -> CheckedBlock:
     series, (starts, ends, values, slopes) = block.source, block.segments
     if block.instant:
         raise InputError(series.field, "a price holds for an interval: stamps must be start or end")
@@ -141,7 +140,7 @@ def _checked_prices(timezone: str, block: Block) -> Block:
                 f"the price from {show(timezone, starts[at])} to {show(timezone, ends[at])} is off the grid; "
                 "expected steps such as 5, 15, 30 or 60 minutes, in line with the clock",
             )
-    return Block(series, block.rank, block.instant, Segments(starts, ends, values, slopes))
+    return CheckedBlock(series, block.rank, block.instant, Segments(starts, ends, values, slopes))
 
 
 def _covariate_name(series: Series) -> str:

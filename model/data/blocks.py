@@ -24,9 +24,6 @@ class CheckedBlock(NamedTuple):
     segments: Segments  # for instants: each reading, lasting until the next is due
 
 
-Block = CheckedBlock
-
-
 class _Clock(NamedTuple):
     starts: Ints
     ends: Ints

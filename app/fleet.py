@@ -1,6 +1,7 @@
 """The same work for each of many series, spread over the cores or a Dask cluster by joblib."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
@@ -72,15 +73,31 @@ def run_each(
     console = Console(stderr=True)
     shown = progress and (console.is_terminal or console.is_jupyter)
     watched = track(results, title, len(items), console=console, transient=True, disable=not shown)
-    return gathered(dict(zip(items, watched, strict=True)))
-
-
-def gathered(outcomes: dict[Id, Result | InputError]) -> FleetResult[Id, Result]:
-    fleet: FleetResult[Id, Result] = FleetResult(outcomes)
+    fleet: FleetResult[Id, Result] = FleetResult(dict(zip(items, watched, strict=True)))
     if not fleet.done:
         name, error = next(iter(fleet.failed.items()))
         raise InputError(error.field, f"{error.cause} (in series {name}; no series succeeded)")
     return fleet
+
+
+@contextmanager
+def on_cluster(address: str | None) -> Iterator[None]:
+    """Sends joblib's work to the Dask scheduler at `address`, if there is one."""
+    if address is None:
+        yield
+        return
+    from joblib import parallel_config
+
+    try:
+        from distributed import Client
+
+        client = Client(address)
+    except ImportError:
+        raise InputError("cluster", "needs Dask: pip install 'dask[distributed]'") from None
+    except (OSError, ValueError) as error:
+        raise InputError("cluster", f"no Dask scheduler answers there: {error}") from None
+    with client, parallel_config(backend="dask"):
+        yield
 
 
 def _attempt(work: Callable[[Item], Result], item: Item | InputError) -> Result | InputError:

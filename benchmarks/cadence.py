@@ -25,8 +25,8 @@ from spotcast.model.features import MEDIAN
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.evaluation.metrics import diebold_mariano, errors, outcomes, weekly_naive
 from spotcast.training.fitting.examples import Example, before, plain
+from spotcast.training.fitting.promotion import challenge
 from spotcast.training.pretrain.dataset import read_table
-from spotcast.training.retrain import challenge
 from spotcast.training.store.durable import write_folder
 
 CADENCES = {"never": 366, "monthly": 30, "weekly": 7}  # days between retrains

@@ -16,8 +16,10 @@ from spotcast.model.data.table import Table
 from spotcast.model.data.time import end_of_day, midnights
 from spotcast.model.errors import InputError, Notice
 from spotcast.model.forecaster import Forecaster
+from spotcast.model.keywords import Keywords
+from spotcast.model.leakage import seen_in_training
 from spotcast.model.limits import FIRST_YEAR, LAST_YEAR, MIN_HISTORY
-from spotcast.model.query import horizon_steps
+from spotcast.model.query import average_steps, horizon_steps
 from spotcast.training.evaluation.metrics import Scores, outcomes, score
 
 Dates = NDArray[np.datetime64]
@@ -30,12 +32,12 @@ _REASONS = {
 _LISTED = 5  # runs of skipped days that a warning spells out
 
 
-@dataclass(frozen=True)
-class Settings:
-    first: date
-    last: date | None = None  # included; None: the last day with prices
+class BacktestOptions(Keywords):
+    start: date
+    end: date | None = None  # included; None: the last day with prices
     horizon: int | str = "P1D"  # steps, or a duration whose days have 24 hours
     history: int | None = None  # steps; None: all that the model reads
+    feed_checks: bool = True
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class Backtest:
     covariates: list[str]  # those with a value on some scored day
     dates: list[date]  # the local days that were scored
     origins: Ints
-    forecast: Floats  # (days, horizon, 8)
+    levels: tuple[float, ...]  # of the quantiles
+    forecast: Floats  # (days, horizon, levels + 1): the quantiles, then the mean
     outcome: Floats  # (days, horizon)
     scores: Scores
     skipped: dict[str, int]  # days, by reason
@@ -60,33 +63,35 @@ class Backtest:
         return self.outcome[:, :steps], self.forecast[:, :steps]
 
 
-def run(
+def backtest(
     forecaster: Forecaster,
     market: Market,
     prices: Sequence[Series],
     covariates: Sequence[Series],
-    settings: Settings,
+    options: BacktestOptions,
 ) -> Backtest:
-    known = _prices_until(market, prices, settings.last)
+    known = _prices_until(market, prices, options.end)
     inputs = align(market, prices, covariates, known.model_step)
     table = (
         inputs if known.answer_step == inputs.step else align(market, prices, covariates, known.answer_step)
     )
     parts = table.step // inputs.step
     manifest = forecaster.bundle_for(inputs.step, market).manifest
-    horizon = horizon_steps(settings.horizon, table.step, manifest.horizon // parts)
-    history = _history(settings.history, table.step, manifest.history // parts)
+    horizon = horizon_steps(options.horizon, table.step, manifest.horizon // parts)
+    history = _history(options.history, table.step, manifest.history // parts)
 
-    dates, origins = _days(table, settings.first, settings.last)
+    dates, origins = _days(table, options.start, options.end)
     priced = np.isfinite(outcomes(table, origins, min(horizon, DAY // table.step))).any(axis=1)
     if not priced.any():
-        raise InputError("--from", f"no prices on these days; they run from {_span(*_priced_days(table))}")
-    forecast = forecaster.replay(inputs, origins[priced], horizon * parts, history * parts)
-    forecast = forecast.reshape(len(forecast), horizon, parts, -1).mean(axis=2)
+        raise InputError("start", f"no prices on these days; they run from {_span(*_priced_days(table))}")
+    forecast = forecaster.replay(
+        inputs, origins[priced], horizon * parts, history * parts, options.feed_checks
+    )
+    forecast = average_steps(forecast, parts, axis=1)
     made = ~np.isnan(forecast).all(axis=(1, 2))
     if not made.any():
         cause = f"too little history: a day needs {MIN_HISTORY // DAY} days of prices shortly before it"
-        raise InputError("--from", cause)
+        raise InputError("start", cause)
     scored = np.array(priced)
     scored[priced] = made
     skipped = {"no_prices": dates[~priced], "too_little_history": dates[priced & ~scored]}
@@ -102,6 +107,7 @@ def run(
         covariates=used,
         dates=dates[scored].tolist(),
         origins=origins,
+        levels=tuple(manifest.quantiles),
         forecast=forecast,
         outcome=outcome,
         scores=score(table, origins, forecast),
@@ -128,16 +134,16 @@ def _prices_until(market: Market, prices: Sequence[Series], last: date | None) -
 
 def _history(asked: int | None, step: int, most: int) -> int:
     if asked is not None and asked * step < MIN_HISTORY:
-        raise InputError("--history", f"expected at least {MIN_HISTORY // step} steps, found {asked}")
+        raise InputError("history", f"expected at least {MIN_HISTORY // step} steps, found {asked}")
     return min(asked or most, most)
 
 
 def _days(table: Table, first: date, last: date | None) -> tuple[Dates, Ints]:
-    for option, day in (("--from", first), ("--to", last)):
+    for keyword, day in (("start", first), ("end", last)):
         if day and not FIRST_YEAR <= day.year <= LAST_YEAR:
-            raise InputError(option, f"expected a year from {FIRST_YEAR} to {LAST_YEAR}, found {day.year}")
+            raise InputError(keyword, f"expected a year from {FIRST_YEAR} to {LAST_YEAR}, found {day.year}")
     if last and last < first:
-        raise InputError("--to", f"{last} is before --from, {first}")
+        raise InputError("end", f"{last} is before `start`, {first}")
     last = last or max(first, _priced_days(table)[1])
     dates = np.arange(np.datetime64(first), np.datetime64(last) + 1)
     origins = midnights(table.market.timezone, first, last)
@@ -156,19 +162,13 @@ def _covariates_used(table: Table, start: int, end: int) -> list[str]:
 
 
 def _seen_in_training(sources: Sequence[Source], origins: Ints, ends: Ints) -> Iterator[Notice]:
-    """Any market counts: a file may not name its own, and coupled neighbours often clear at one price."""
-    seen = np.zeros(len(origins), dtype=bool)
-    markets = set()
-    for source in sources:
-        overlap = (origins < source.until.timestamp()) & (ends > source.start.timestamp())
-        if overlap.any():
-            seen |= overlap
-            markets.add(source.market)
-    if markets:
+    overlaps = seen_in_training(sources, origins, ends)
+    seen = overlaps.any(axis=0)
+    if markets := {source.market for source, days in zip(sources, overlaps, strict=True) if days.any()}:
         until = max(source.until for source in sources).astimezone(UTC)
         yield Notice(
             "trained_on_scored_days",
-            f"The model was trained on days being scored ({seen.sum():,} of {len(seen):,}), in "
+            f"The model was trained on days being scored ({seen.sum():,} of {len(origins):,}), in "
             f"{', '.join(sorted(markets))}. If this market is one of those, or is coupled to one, the scores "
             f"flatter it. Its training data ends at {until:%Y-%m-%d %H:%M} UTC.",
         )
@@ -209,7 +209,7 @@ def _covariate_notes(names: list[str]) -> Iterator[Notice]:
         yield Notice(
             "after_auction",
             f"Uses {', '.join(late)}: in Europe such forecasts are due only after the day-ahead auction. "
-            "To score what a bidder knows, leave them out with --covariates.",
+            "To score what a bidder knows, leave them out with `covariates`.",
         )
     if weather := [name for name in names if name in WEATHER]:
         yield Notice(

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spotcast.app.cli import options
+from spotcast.app.cli.messages import report_failures, say, warn
 from spotcast.app.cli.threads import use_one_blas_thread
 
 if TYPE_CHECKING:
+    from spotcast.app.fleet import FleetResult
     from spotcast.training.backtest import Backtest
+    from spotcast.training.evaluation.report import Page
 
 _DATE = ["%Y-%m-%d"]
 
@@ -19,11 +22,11 @@ _DATE = ["%Y-%m-%d"]
 def backtest(
     reader: options.Reader,
     files: options.Files,
-    first: Annotated[
+    start: Annotated[
         datetime,
         typer.Option("--from", formats=_DATE, metavar="DATE", help="The first local day to forecast."),
     ],
-    last: Annotated[
+    end: Annotated[
         datetime | None,
         typer.Option(
             "--to", formats=_DATE, metavar="DATE", help="The last, included. Default: the last with prices."
@@ -37,54 +40,77 @@ def backtest(
     history: Annotated[
         int | None, typer.Option(help="Steps of history to use. Default: all that the model reads.")
     ] = None,
+    feed_checks: options.FeedChecksOption = True,
     as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
-    page: Annotated[
-        Path | None,
-        typer.Option("--report", metavar="FILE.html", dir_okay=False, help="Also write a page with plots."),
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", dir_okay=False, help="Also write a page with plots.")
     ] = None,
+    all_series: options.AllSeriesOption = False,
+    jobs: options.JobsOption = None,
+    cluster: options.ClusterOption = None,
 ) -> None:
     """Replay past days from each local midnight and score the forecasts."""
     use_one_blas_thread()
+    from spotcast.app.files import Reading
+    from spotcast.app.fleet import on_cluster, run_each
+    from spotcast.app.tasks import BacktestTask, ChosenModel
+    from spotcast.training.backtest import BacktestOptions
+    from spotcast.training.evaluation.report import check_page_name, save_page
 
-    from spotcast.model.errors import InputError
-    from spotcast.training.backtest import Settings, run
-    from spotcast.training.evaluation import report
+    if report:
+        check_page_name(report)
+    chosen = BacktestOptions.of(
+        start=start, end=end, horizon=horizon, history=history, feed_checks=feed_checks
+    )
+    task = BacktestTask(ChosenModel.at(model), chosen)
 
-    # `--report prices.csv`, with the page's name forgotten, must not overwrite the prices.
-    if page and page.suffix.lower() not in (".html", ".htm"):
-        raise InputError("--report", f"expected a name that ends in .html, found {page}")
-    reading = reader.read(files)
-    forecaster = options.forecaster_of(model)
-    settings = Settings(first.date(), last.date() if last else None, horizon, history)
-    result = run(forecaster, reading.market, reading.prices, reading.covariates, settings)
-
-    if as_json:
-        typer.echo(report.to_json(result))
+    reading = reader.read_any(files, all_series)
+    if isinstance(reading, Reading):
+        page = _show(task(reading), as_json)
     else:
-        _print(result)
-    for label, notices in (("note", result.notes), ("warning", result.warnings)):
-        for notice in notices:
-            typer.echo(f"{label}: {notice.message}", err=True)
-    if page:
-        html = report.to_html(result)
-        try:
-            page.parent.mkdir(parents=True, exist_ok=True)
-            page.write_text(html, encoding="utf-8")
-        except OSError as error:
-            raise InputError("--report", f"cannot write {page}: {error.strerror}") from error
-        typer.echo(f"Wrote {page}", err=True)
+        with on_cluster(cluster):
+            page = _show_fleet(run_each(task, reading.series, "backtesting", jobs=jobs), as_json)
+    if report:
+        save_page(page, report)
+        say(f"Wrote {report}")
 
 
-def _print(result: "Backtest") -> None:
+def _show(result: "Backtest", as_json: bool) -> "Page":
+    from spotcast.training.evaluation.report import page_of, to_json
+
+    page = page_of(result)
+    _print(page, to_json(result) if as_json else None)
+    return page
+
+
+def _show_fleet(fleet: "FleetResult[str, Backtest]", as_json: bool) -> "Page":
+    from spotcast.app.output.tables import fleet_json
+    from spotcast.app.tasks import fleet_page
+    from spotcast.training.evaluation.report import to_json
+
+    page = fleet_page(fleet)
+    _print(page, fleet_json(fleet, to_json) if as_json else None)
+    report_failures(fleet)
+    return page
+
+
+def _print(page: "Page", json: bytes | None) -> None:
+    if json:
+        typer.echo(json)
+    else:
+        _print_tables(page)
+    warn(page.notes, "note")
+    warn(page.warnings)
+
+
+def _print_tables(page: "Page") -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from spotcast.training.evaluation import report
-
     console = Console(markup=False, emoji=False, highlight=False)
-    console.print(report.title(result), style="bold")
-    console.print(report.setting(result))
-    for section in report.sections(result):
+    console.print(page.title, style="bold")
+    console.print(page.setting)
+    for section in page.sections:
         table = Table(*section.header, show_header=bool(section.header), box=None, header_style="dim")
         for row in section.rows:
             table.add_row(*row)

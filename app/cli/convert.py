@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from spotcast.app.cli import options
+from spotcast.app.cli.messages import report_failures, warn
+from spotcast.app.cli.saving import check_target
 
 
 @options.with_reader
@@ -15,19 +17,28 @@ def convert(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A .csv file, instead of standard output.")
     ] = None,
+    all_series: options.AllSeriesOption = False,
 ) -> None:
     """Show how files are read, as CSV: time (UTC, interval start), price and covariates."""
+    from spotcast.app.files import Reading
     from spotcast.app.files.conversion import to_table
-    from spotcast.app.output.saving import check_target, save
-    from spotcast.app.output.tables import table_csv
+    from spotcast.app.fleet import run_each
+    from spotcast.app.output.tables import fleet_csv, table_csv
+    from spotcast.training.store.durable import write_file
 
     if out:
         check_target(out, files, [".csv", ".txt"])
-    reading = reader.read(files, for_forecast=False)
-    table = to_table(reading)
-    for notice in table.notices:
-        typer.echo(f"warning: {notice.message}", err=True)
-    if out:
-        save(out, table_csv(table))
+    reading = reader.read_any(files, all_series, for_forecast=False)
+    if isinstance(reading, Reading):
+        table = to_table(reading)
+        warn(table.notices)
+        contents = table_csv(table)
     else:
-        typer.echo(table_csv(table), nl=False)
+        fleet = run_each(to_table, reading.series, "converting", jobs=1)
+        warn(notice for notice, _ in fleet.notices(lambda table: table.notices))
+        report_failures(fleet)
+        contents = fleet_csv({name: table_csv(table) for name, table in fleet.done.items()})
+    if out:
+        write_file(out, contents)
+    else:
+        typer.echo(contents, nl=False)

@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from spotcast.app.cli.messages import say, warn
+from spotcast.app.cli.saving import check_target
+from spotcast.model.errors import InputError, quote
+
 if TYPE_CHECKING:
     from spotcast.model.data.table import Table
 
@@ -26,11 +30,10 @@ def fetch(
     """Download prices and covariates, as a table for train and backtest."""
     from spotcast.app.live.history import download
     from spotcast.app.live.zones import find_zone
-    from spotcast.app.output.saving import check_target, save
     from spotcast.app.output.tables import table_csv
     from spotcast.app.settings import read_settings
     from spotcast.model.data.series import HOUR
-    from spotcast.model.errors import InputError
+    from spotcast.training.store.durable import write_file
 
     zone = find_zone(market)
     check_target(out, [], [".csv", ".parquet"])
@@ -39,20 +42,13 @@ def fetch(
     if not _EARLIEST <= start <= end:
         raise InputError("--from", f"expected a day from {_EARLIEST} to {end}, found {start}")
     without = [name for name, wanted in (("weather", weather), ("grid", grid)) if not wanted]
-    table = download(read_settings(), zone, start, end, _say, HOUR if hourly else None, without)
-    for notice in table.notices:
-        _say(f"warning: {notice.message}")
-    save(out, table_csv(table) if out.suffix.lower() == ".csv" else _parquet(table))
-    _say(f"Saved {len(table.prices):,} rows of {', '.join(['price', *table.names])} to {out}")
-
-
-def _say(line: str) -> None:
-    typer.echo(line, err=True)
+    table = download(read_settings(), zone, start, end, say, HOUR if hourly else None, without)
+    warn(table.notices)
+    write_file(out, table_csv(table) if out.suffix.lower() == ".csv" else _parquet(table))
+    say(f"Saved {len(table.prices):,} rows of {', '.join(['price', *table.names])} to {out}")
 
 
 def _date(text: str, option: str) -> date:
-    from spotcast.model.errors import InputError, quote
-
     try:
         return date.fromisoformat(text.strip())
     except ValueError:

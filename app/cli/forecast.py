@@ -1,88 +1,119 @@
 """`spotcast forecast`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from spotcast.app.cli import options
+from spotcast.app.cli.messages import report_failures, warn
+from spotcast.app.cli.saving import check_target
+from spotcast.app.cli.threads import use_one_blas_thread
+from spotcast.model.errors import InputError
 
 if TYPE_CHECKING:
-    from spotcast.model.forecaster import Forecaster
-    from spotcast.model.query import Forecast, Query
+    from spotcast.app.dispatch.answer import Answer
+    from spotcast.app.fleet import FleetResult
 
-_SUFFIXES = [".csv", ".json", ".png", ".svg", ".pdf"]
+_TABLES = [".csv", ".json"]
+_SUFFIXES = [*_TABLES, ".png", ".svg", ".pdf"]
 
-HorizonOption = Annotated[str, typer.Option(help="Steps, or a duration such as P1D or PT36H.")]
-OriginOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="TIME",
-        help="Where to start, such as 2025-03-29 or 2025-03-29T13:00, on the market's clock unless it "
-        "has an offset. By default, after the last price.",
-    ),
-]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print the API's response.")]
+
+def _output(description: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=description, metavar=metavar, rich_help_panel="Output")
 
 
 @options.with_reader
 def forecast(
     reader: options.Reader,
     files: options.Files,
-    horizon: HorizonOption = "24",
-    origin: OriginOption = None,
+    horizon: options.HorizonOption = "24",
+    origin: options.OriginOption = None,
     model: options.ModelOption = None,
-    json: JsonOption = False,
+    feed_checks: options.FeedChecksOption = True,
+    json: options.JsonOption = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help=f"Also save it: {', '.join(_SUFFIXES)}.")
     ] = None,
+    format: Annotated[
+        str | None, _output("Print as json, csv, evcc, emhass, eos, homeassistant or predbat.", "NAME")
+    ] = None,
+    step: Annotated[str | None, _output("Minutes: 15, 30 or 60.", "MINUTES")] = None,
+    unit: Annotated[str | None, _output("Prices per MWh, kWh or Wh.", "MWh|kWh|Wh")] = None,
+    surcharge: Annotated[float, _output("Added to each price, in the answer's unit.")] = 0,
+    tax: Annotated[float, _output("A fraction such as 0.19, on price and surcharge.")] = 0,
+    quantile: Annotated[str | None, _output("What to plan on, such as 0.9 or mean.", "LEVEL")] = None,
+    all_series: options.AllSeriesOption = False,
+    jobs: options.JobsOption = None,
+    cluster: options.ClusterOption = None,
 ) -> None:
     """Forecast from files, with no server."""
-    from spotcast.app.output.saving import check_target, save
+    use_one_blas_thread()
+    from spotcast.app.dispatch.options import Output
+    from spotcast.app.files import Reading
+    from spotcast.app.fleet import on_cluster, run_each
+    from spotcast.app.tasks import FORECASTS_PER_WORKER, ChosenModel, ForecastTask
 
     if out:
         check_target(out, files, _SUFFIXES)
-    forecaster, query = load(reader, files, horizon, origin, model)
-    result = forecaster.forecast(query)
+    output = Output.of(format=format, step=step, unit=unit, surcharge=surcharge, tax=tax, quantile=quantile)
+    if json and output.format == "csv":
+        raise InputError("json", "contradicts `format=csv`")
+    printed = ("csv" if output.format == "csv" else "json") if json or format else None
+    task = ForecastTask(ChosenModel.at(model), horizon, origin, feed_checks, output)
+
+    reading = reader.read_any(files, all_series)
+    if isinstance(reading, Reading):
+        return _show(task(reading), printed, out)
     if out:
-        save(out, _render(result, out.suffix.lower()[1:]))
-    if json:
-        typer.echo(_render(result, "json"))
+        check_target(out, files, _TABLES)
+    with on_cluster(cluster):
+        fleet = run_each(task, reading.series, "forecasting", jobs=jobs, per_worker=FORECASTS_PER_WORKER)
+    _show_fleet(fleet, printed, out)
+
+
+def _show(result: "Answer", printed: str | None, out: Path | None) -> None:
+    from spotcast.training.store.durable import write_file
+
+    if out:
+        write_file(out, _render(result, out.suffix.lower()[1:]))
+    if printed:
+        typer.echo(_render(result, printed), nl=printed == "json")
     else:
         from spotcast.app.output.terminal import print_forecast
 
         print_forecast(result)
-    warn(result)
+    warn(result.forecast.warnings)
 
 
-def load(
-    reader: options.Reader, files: list[Path], horizon: str, origin: str | None, model: Path | None
-) -> tuple["Forecaster", "Query"]:
-    from spotcast.model.data.iso_times import parse_time
-    from spotcast.model.query import Query
+def _show_fleet(fleet: "FleetResult[str, Answer]", printed: str | None, out: Path | None) -> None:
+    from spotcast.app.output.tables import fleet_csv, fleet_json
+    from spotcast.training.store.durable import write_file
 
-    reading = reader.read(files)
-    start = None if origin is None else parse_time(origin, reading.market.timezone, "--origin")
-    query = Query(reading.market, reading.prices, reading.covariates, horizon, start, unit=reading.unit)
-    return options.forecaster_of(model), query
+    def joined(kind: str) -> bytes:
+        if kind == "csv":
+            return fleet_csv({name: _render(result, kind) for name, result in fleet.done.items()})
+        return fleet_json(fleet, lambda result: _render(result, kind))
+
+    if out:
+        write_file(out, joined(out.suffix.lower()[1:]))
+    if printed:
+        typer.echo(joined(printed), nl=printed == "json")
+    else:
+        from spotcast.app.output.terminal import print_fleet
+
+        print_fleet(fleet.done)
+    warn(notice for notice, _ in fleet.notices(lambda result: result.forecast.warnings))
+    report_failures(fleet)
 
 
-def warn(result: "Forecast") -> None:
-    for warning in result.warnings:
-        typer.echo(f"warning: {warning.message}", err=True)
+def _render(result: "Answer", kind: str) -> bytes:
+    from spotcast.app.dispatch.formats import render, to_csv, to_json
 
-
-def _render(result: "Forecast", kind: str) -> bytes:
     if kind == "json":
-        import orjson
-
-        from spotcast.app.dispatch.formats import to_fields
-
-        return orjson.dumps(to_fields(result))
+        return render(result) if result.output.consumer else to_json(result)
     if kind == "csv":
-        from spotcast.app.output.tables import forecast_csv
-
-        return forecast_csv(result)
+        return to_csv(result)
     from spotcast.app.output.picture import forecast_picture
 
-    return forecast_picture(result, kind)
+    return forecast_picture(result.forecast, kind)

@@ -13,9 +13,10 @@ from spotcast.app.cli.messages import say
 
 if TYPE_CHECKING:
     from spotcast.app.files import Reading
-    from spotcast.model.forecaster import Forecaster
+    from spotcast.app.files.fleet import FleetReading
 
 _PANEL = "Reading files"
+_FLEETS = "Many series"
 
 Files = Annotated[
     list[Path],
@@ -57,6 +58,20 @@ PriceOption = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
+PriceUnitOption = Annotated[
+    str | None,
+    typer.Option(
+        "--price-unit", help="Such as EUR/MWh, where the files do not state it.", rich_help_panel=_PANEL
+    ),
+]
+IdOption = Annotated[
+    str | None,
+    typer.Option(
+        "--id-column",
+        help="The column that says which series a row is of. By default id or unique_id.",
+        rich_help_panel=_PANEL,
+    ),
+]
 DateOrderOption = Annotated[
     str | None,
     typer.Option(
@@ -87,6 +102,34 @@ ModelOption = Annotated[
         "--model", metavar="DIR", help="A bundle from `spotcast train`, instead of the bundled model."
     ),
 ]
+HorizonOption = Annotated[str, typer.Option(help="Steps, or a duration such as P1D or PT36H.")]
+OriginOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TIME",
+        help="Where to start, such as 2025-03-29 or 2025-03-29T13:00, on the market's clock unless it "
+        "has an offset. By default, after the last price.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the API's response.")]
+FeedChecksOption = Annotated[
+    bool, typer.Option(help="Mask values that look like a fault of their feed, or take all as they are.")
+]
+AllSeriesOption = Annotated[
+    bool,
+    typer.Option(
+        "--all-series", help="Take every node's rows or column, not just one.", rich_help_panel=_FLEETS
+    ),
+]
+JobsOption = Annotated[
+    int | None, typer.Option(min=1, help="Processes. By default, up to one a core.", rich_help_panel=_FLEETS)
+]
+ClusterOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help="A Dask scheduler, such as tcp://10.0.0.5:8786.", rich_help_panel=_FLEETS
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -98,17 +141,28 @@ class Reader:
     country: CountryOption = None
     covariates: CovariatesOption = None
     price_column: PriceOption = None
+    price_unit: PriceUnitOption = None
+    id_column: IdOption = None
     date_order: DateOrderOption = None
     stamps: StampsOption = None
     encoding: EncodingOption = None
 
-    def read(self, paths: Sequence[Path], *, for_forecast: bool = True) -> "Reading":
-        """Reads the files and says on standard error what was understood."""
+    def read(self, paths: Sequence[Path]) -> "Reading":
+        """Reads one series, and says on standard error what was understood."""
         from spotcast.app.files import read_files
 
-        reading = read_files(paths, for_forecast=for_forecast, **asdict(self))
-        for note in reading.notes:
-            say(note)
+        reading = read_files(paths, **asdict(self))
+        say("\n".join(reading.notes))
+        return reading
+
+    def read_any(
+        self, paths: Sequence[Path], all_series: bool, for_forecast: bool = True
+    ) -> "Reading | FleetReading":
+        """The same for the commands that also take many."""
+        from spotcast.app.files.fleet import read_any
+
+        reading = read_any(paths, all_series=all_series, for_forecast=for_forecast, **asdict(self))
+        say("\n".join(reading.notes))
         return reading
 
 
@@ -123,11 +177,3 @@ def with_reader(command: Callable[Concatenate[Reader, ...], None]) -> Callable[.
 
     run.__signature__ = Signature([*own, *shared.values()])  # type: ignore[attr-defined]
     return run
-
-
-def forecaster_of(model: Path | None) -> "Forecaster":
-    """Of --model, or of the bundled models."""
-    from spotcast.model.bundle import bundled, open_bundle
-    from spotcast.model.forecaster import Forecaster
-
-    return Forecaster([open_bundle(model)] if model else bundled())

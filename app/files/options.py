@@ -17,6 +17,7 @@ class ReadOptions:
     has_clock: bool  # False: the market is UTC only for want of another
     covariates: list[str] | None  # None: those known ahead of time
     price_column: str | None
+    price_unit: str | None
     id_column: str | None
     date_order: str | None
     stamps: Stamps | None
@@ -30,6 +31,7 @@ def check_options(
     country: str | None = None,
     covariates: str | Sequence[str] | None = None,
     price_column: str | None = None,
+    price_unit: str | None = None,
     id_column: str | None = None,
     date_order: str | None = None,
     stamps: str | None = None,
@@ -40,6 +42,7 @@ def check_options(
         market is not None or timezone is not None,
         None if covariates is None else covariate_names(covariates),
         (price_column or "").strip() or None,
+        (price_unit or "").strip() or None,
         (id_column or "").strip() or None,
         _one_of("date_order", date_order, ORDERS),
         _EDGES.get(_one_of("stamps", stamps, tuple(_EDGES)) or ""),

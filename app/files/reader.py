@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from spotcast.app.dispatch.units import split as split_unit
 from spotcast.app.files import conventions, limits
 from spotcast.app.files.columns import vocabulary
 from spotcast.app.files.columns.candidates import Candidate, find_candidates
@@ -104,9 +105,8 @@ def assemble(
         notes += suggest_covariates(tables, used)
     if not options.has_clock and for_forecast:
         notes.append(NO_MARKET)
-    return Reading(
-        options.market, [used[c] for c in prices], [used[c] for c in covariates], notes, _unit(prices)
-    )
+    unit = _unit(prices, options.price_unit)
+    return Reading(options.market, [used[c] for c in prices], [used[c] for c in covariates], notes, unit)
 
 
 def _contents(path: Path) -> bytes:
@@ -168,9 +168,12 @@ def _check_one_price(prices: dict[Candidate, Series], market: Market) -> None:
             raise InputError(one.sheet.source, f"{both} are different prices. Choose with `price_column`")
 
 
-def _unit(prices: list[Candidate]) -> str | None:
+def _unit(prices: list[Candidate], given: str | None) -> str | None:
     units = {candidate.unit: candidate for candidate in prices if candidate.unit}
     if len(units) > 1:
         sources = ", ".join(f"{unit} in {candidate.sheet.source}" for unit, candidate in units.items())
         raise InputError("files", f"the prices are in different units: {sources}")
-    return next(iter(units), None)
+    stated = next(iter(units), None)
+    if stated and given and str(split_unit(stated)).lower() != str(split_unit(given)).lower():
+        raise InputError("price_unit", f"{quote(given)} contradicts the files, which say {stated}")
+    return stated or given

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from spotcast.model.features import MEDIAN, QUANTILES
 from spotcast.model.query import Forecast
 
 
@@ -20,14 +19,14 @@ def forecast_picture(forecast: Forecast, kind: str) -> bytes:
     figure = Figure(figsize=(10, 4.5), dpi=120, layout="constrained")
     axes = figure.subplots()
     edges = time_axis(axes, forecast)
-    for low in range(MEDIAN):
-        high = len(QUANTILES) - 1 - low
-        label = f"{QUANTILES[low]:.0%} to {QUANTILES[high]:.0%}"
+    levels, median = forecast.levels, forecast.levels.index(0.5)
+    for low, high in zip(range(median), range(len(levels) - 1, median, -1), strict=False):
+        label = f"{levels[low]:.0%} to {levels[high]:.0%}"
         shade = 0.12 * (low + 1)
         axes.fill_between(
             edges, values[low], values[high], step="post", alpha=shade, color="C0", lw=0, label=label
         )
-    axes.step(edges, values[MEDIAN], where="post", color="navy", label="median")
+    axes.step(edges, values[median], where="post", color="navy", label="median")
     axes.set_title(f"{forecast.market.name or forecast.market.timezone}: {forecast.model}", parse_math=False)
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
     return rendered(figure, kind)

@@ -1,35 +1,55 @@
-"""Aligned data and forecasts as CSV."""
+"""Aligned data as CSV, and the results of many series as one file."""
 
-from collections.abc import Sequence
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
+import orjson
 
+from spotcast.app.fleet import FleetResult
 from spotcast.model.data.series import Floats
 from spotcast.model.data.table import Table
-from spotcast.model.data.time import isoformat
-from spotcast.model.features import MEDIAN, QUANTILES
-from spotcast.model.query import Forecast
+from spotcast.model.errors import InputError
+
+Result = TypeVar("Result")
+
+_FORMULA = re.compile(r"(?!-?[\d.]+$)\s*[-+=@]")  # as a spreadsheet would take it
 
 
 def table_csv(table: Table) -> bytes:
     """The file readers make covariates' names of letters and digits, so none can be a formula."""
     times = np.arange(table.start, table.end, table.step).astype("datetime64[s]")
-    columns = [_texts(values, 15) for values in (table.prices, *table.covariates)]
-    return _csv(
-        ["time", "price", *table.names], [np.datetime_as_string(times, timezone="UTC").tolist(), *columns]
-    )
+    stamps = np.datetime_as_string(times, timezone="UTC").tolist()
+    rows = zip(stamps, *map(_texts, (table.prices, *table.covariates)), strict=True)
+    return "".join(",".join(row) + "\n" for row in (["time", "price", *table.names], *rows)).encode()
 
 
-def forecast_csv(forecast: Forecast) -> bytes:
-    edges = isoformat(forecast.market.timezone, forecast.edges)
-    *quantiles, mean = (_texts(values, 8) for values in forecast.values.T)
-    header = ["start", "end", "price", "mean", *(f"q{level}" for level in QUANTILES)]
-    return _csv(header, [edges[:-1], edges[1:], quantiles[MEDIAN], mean, *quantiles])
+def fleet_csv(files: Mapping[Any, bytes]) -> bytes:
+    """Each series' CSV below the last, with `id` first. A column that a series lacks stays empty."""
+    readers = {name: csv.DictReader(file.decode().splitlines()) for name, file in files.items()}
+    header: Sequence[str] = ["id", *dict.fromkeys(c for r in readers.values() for c in r.fieldnames or ())]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, header, lineterminator="\n")
+    writer.writeheader()
+    for name, rows in readers.items():
+        cell = "'" * bool(_FORMULA.match(str(name))) + str(name)
+        writer.writerows(row | {"id": cell} for row in rows)
+    return text.getvalue().encode()
 
 
-def _texts(values: Floats, digits: int) -> list[str]:
-    return [f"{value:.{digits}g}" if value == value else "" for value in values.tolist()]
+def fleet_json(fleet: FleetResult[str, Result], to_json: Callable[[Result], bytes]) -> bytes:
+    """Each series' JSON, or its error, under its id."""
+
+    def entry(found: Result | InputError) -> object:
+        if isinstance(found, InputError):
+            return {"error": {"detail": [{"field": found.field, "message": found.cause}]}}
+        return orjson.Fragment(to_json(found))
+
+    return orjson.dumps({name: entry(found) for name, found in fleet.outcomes.items()})
 
 
-def _csv(header: list[str], columns: Sequence[Sequence[str]]) -> bytes:
-    return "".join(",".join(row) + "\n" for row in (header, *zip(*columns, strict=True))).encode()
+def _texts(values: Floats) -> Iterable[str]:
+    return [f"{value:.15g}" if value == value else "" for value in values.tolist()]

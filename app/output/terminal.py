@@ -1,5 +1,7 @@
 """A forecast as a table and a small chart."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import plotext  # type: ignore[import-untyped]
 from rich import box
@@ -7,24 +9,35 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from spotcast.app.dispatch.answer import Answer
 from spotcast.app.output.wording import heading
 from spotcast.model.data.time import isoformat
-from spotcast.model.features import MEDIAN, QUANTILES
 from spotcast.model.query import Forecast
 
-_LOW, _HIGH = QUANTILES.index(0.1), QUANTILES.index(0.9)
 
-
-def print_forecast(forecast: Forecast) -> None:
-    console = Console(highlight=False)
+def print_forecast(answer: Answer) -> None:
+    console, forecast = Console(highlight=False), answer.forecast
     console.print(Text(heading(forecast), style="bold"))
-    table = new_table("start", "price", "mean", "10%", "90%")
+    columns = {"price": forecast.median, "mean": forecast.mean}
+    columns |= {"10%": forecast.quantile(0.1), "90%": forecast.quantile(0.9)}
+    columns |= {"value": answer.buy} if answer.output.quantile else {}
+    table = new_table("start", *columns)
     starts, number = step_labels(forecast), price_format(forecast)
-    for start, row in zip(starts, forecast.values[:, [MEDIAN, -1, _LOW, _HIGH]], strict=True):
+    for start, *row in zip(starts, *columns.values(), strict=True):
         table.add_row(start, *(format(value, number) for value in row))
     console.print(table)
     if len(starts) > 1 and not console.options.ascii_only:
         console.print(Text.from_ansi(_chart(forecast, starts, min(console.width, 100))), no_wrap=True)
+
+
+def print_fleet(answers: Mapping[str, Answer]) -> None:
+    """A row for each series, with the range of its medians."""
+    table = new_table("series", "from", "steps", "average", "lowest", "highest")
+    for name, answer in answers.items():
+        median, number = answer.forecast.median, price_format(answer.forecast)
+        figures = (format(figure, number) for figure in (median.mean(), median.min(), median.max()))
+        table.add_row(name, step_labels(answer.forecast)[0], str(len(median)), *figures)
+    Console(highlight=False, markup=False, emoji=False).print(table)  # ids are users' text
 
 
 def new_table(first: str, *others: str) -> Table:
@@ -42,7 +55,7 @@ def step_labels(forecast: Forecast) -> list[str]:
 
 
 def price_format(forecast: Forecast) -> str:
-    size = float(np.abs(forecast.values[:, MEDIAN]).mean()) or 1
+    size = float(np.abs(forecast.median).mean()) or 1
     return f".{int(np.clip(3 - np.floor(np.log10(size)), 2, 9))}f"  # prices per kWh need more decimals
 
 
@@ -52,8 +65,8 @@ def _chart(forecast: Forecast, starts: list[str], width: int) -> str:
     figure.theme("colorless")
     figure.plot_size(width, 16)
     figure.title("median, and the 10% to 90% band in dots")
-    for column, marker in ((_LOW, "·"), (_HIGH, "·"), (MEDIAN, "hd")):
-        figure.draw(figure.signal(forecast.values[:, column].tolist(), marker=marker).lines())
+    for level, marker in ((0.1, "·"), (0.9, "·"), (0.5, "hd")):
+        figure.draw(figure.signal(forecast.quantile(level).tolist(), marker=marker).lines())
     ticks = range(0, len(starts), max(len(starts) // 4, 1))
     figure.ruler("x").ticks([at + 1 for at in ticks], [starts[at][5:16] for at in ticks])
     return str(figure.build().string())

@@ -10,11 +10,11 @@ from spotcast.model.data.series import DAY, HOUR, Series
 from spotcast.model.data.simulator import simulate
 from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster, Query
-from spotcast.training.backtest import Settings, run
+from spotcast.training.backtest import BacktestOptions, backtest
 
 BERLIN = PRESETS["DE-LU"]
 START = int(datetime(2031, 3, 1, tzinfo=UTC).timestamp())  # the clock goes forward on the 30th
-WEEK = Settings(date(2031, 3, 26), date(2031, 4, 1))
+WEEK = BacktestOptions(start=date(2031, 3, 26), end=date(2031, 4, 1))
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def trained_on(market, start, until):
 @pytest.mark.parametrize("step", [3600, 1800, 900])
 def test_each_day_gets_the_forecast_that_the_service_would_have_given(forecaster, step):
     prices, covariates = data("load", "temperature", step=step)
-    result = run(forecaster, BERLIN, prices, covariates, WEEK)
+    result = backtest(forecaster, BERLIN, prices, covariates, WEEK)
 
     assert result.dates == [date(2031, 3, day) for day in range(26, 32)] + [date(2031, 4, 1)]
     assert (np.diff(result.origins) // HOUR).tolist() == [24, 24, 24, 24, 23, 24]
@@ -60,12 +60,12 @@ def test_each_day_gets_the_forecast_that_the_service_would_have_given(forecaster
 
 
 def test_nothing_published_after_the_origin_changes_a_forecast(forecaster):
-    settings = Settings(WEEK.first, WEEK.first, "P3D")
+    options = BacktestOptions(start=WEEK.start, end=WEEK.start, horizon="P3D")
     (price,), (load,) = data("load")
-    honest = run(forecaster, BERLIN, [price], [load], settings)
+    honest = backtest(forecaster, BERLIN, [price], [load], options)
     price.values[price.times >= honest.origins[0]] += 500
     load.values[load.times >= honest.origins[0] + DAY] *= 3
-    changed = run(forecaster, BERLIN, [price], [load], settings)
+    changed = backtest(forecaster, BERLIN, [price], [load], options)
     np.testing.assert_array_equal(changed.forecast, honest.forecast)
     assert len(changed.scores.by_lead_day) == 3
 
@@ -74,7 +74,9 @@ def test_every_day_asked_for_is_scored_or_explained(forecaster):
     (price,), _ = data()
     price.values[19 * 24 - 1 : 20 * 24 - 1] = np.nan  # the local 20th
     price.values[24 * 24 + 5] = np.nan
-    result = run(forecaster, BERLIN, [price], [], Settings(date(2031, 2, 27), date(2031, 3, 28)))
+    result = backtest(
+        forecaster, BERLIN, [price], [], BacktestOptions.of(start="2031-02-27", end="2031-03-28")
+    )
 
     warnings = codes(result.warnings)
     assert result.skipped == {"no_prices": 3, "too_little_history": 3}
@@ -92,8 +94,8 @@ def test_days_before_a_change_of_step_are_scored_at_their_own(forecaster):
     values = np.concatenate([hourly.values[hourly.times < change], quarters.values[quarters.times >= change]])
     prices = [Series("price", times, values, "price")]
 
-    before = run(forecaster, BERLIN, prices, [], Settings(WEEK.first, date(2031, 3, 28)))
-    across = run(forecaster, BERLIN, prices, [], WEEK)
+    before = backtest(forecaster, BERLIN, prices, [], BacktestOptions.of(start=WEEK.start, end="2031-03-28"))
+    across = backtest(forecaster, BERLIN, prices, [], WEEK)
     assert (before.table.step, before.warnings) == (HOUR, [])
     assert across.table.step == 900
     assert "2031-03-28" in codes(across.warnings)["step_changes"]
@@ -102,19 +104,21 @@ def test_days_before_a_change_of_step_are_scored_at_their_own(forecaster):
 @pytest.mark.parametrize("market", [BERLIN, Market("Europe/Berlin")])
 def test_training_on_a_neighbours_same_days_is_a_warning(market):
     model = trained_on("AT", "2030-01-01T00:00:00Z", "2031-03-28T00:00:00+01:00")
-    message = codes(run(model, market, *data(), WEEK).warnings)["trained_on_scored_days"]
+    message = codes(backtest(model, market, *data(), WEEK).warnings)["trained_on_scored_days"]
     assert "(2 of 7), in AT" in message
 
 
 def test_training_that_ends_at_the_first_origin_is_no_warning():
-    result = run(
+    result = backtest(
         trained_on("DE-LU", "2030-01-01T00:00:00Z", "2031-03-26T00:00:00+01:00"), BERLIN, *data(), WEEK
     )
     assert result.warnings == result.notes == []
 
 
 def test_training_on_later_years_is_a_note():
-    result = run(trained_on("DE-LU", "2032-01-01T00:00:00Z", "2033-01-01T00:00:00Z"), BERLIN, *data(), WEEK)
+    result = backtest(
+        trained_on("DE-LU", "2032-01-01T00:00:00Z", "2033-01-01T00:00:00Z"), BERLIN, *data(), WEEK
+    )
     assert (result.warnings, list(codes(result.notes))) == ([], ["trained_on_later_days"])
 
 
@@ -122,23 +126,23 @@ def test_training_on_later_years_is_a_note():
     ("name", "code"), [("wind", "after_auction"), ("temperature", "weather"), ("load", "day_ahead")]
 )
 def test_what_was_assumed_of_a_covariate_is_noted(forecaster, name, code):
-    assert list(codes(run(forecaster, BERLIN, *data(name), WEEK).notes)) == [code]
+    assert list(codes(backtest(forecaster, BERLIN, *data(name), WEEK).notes)) == [code]
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"last": date(2031, 3, 1)}, "--to: .* before --from"),
-        ({"first": date(2032, 1, 1), "last": None}, "they run from 2031-03-01 to 2031-04-10"),
-        ({"first": date(2031, 3, 1), "last": date(2031, 3, 2)}, "too little history"),
-        ({"first": date(1, 1, 1)}, "--from: expected a year"),
-        ({"last": date(9999, 12, 31)}, "--to: expected a year"),
-        ({"horizon": 0}, "--horizon: expected 1 to"),
-        ({"horizon": "P30D"}, "--horizon: expected 1 to"),
-        ({"horizon": "PT90M"}, "--horizon: expected 1 to"),
-        ({"history": 0}, "--history: expected at least 48"),
+        ({"end": date(2031, 3, 1)}, "end: .* before `start`"),
+        ({"start": date(2032, 1, 1), "end": None}, "they run from 2031-03-01 to 2031-04-10"),
+        ({"start": date(2031, 3, 1), "end": date(2031, 3, 2)}, "too little history"),
+        ({"start": date(1, 1, 1)}, "start: expected a year"),
+        ({"end": date(9999, 12, 31)}, "end: expected a year"),
+        ({"horizon": 0}, "horizon: expected 1 to"),
+        ({"horizon": "P30D"}, "horizon: expected 1 to"),
+        ({"horizon": "PT90M"}, "horizon: PT90M is not a whole"),
+        ({"history": 0}, "history: expected at least 48"),
     ],
 )
-def test_bad_settings_name_the_option(forecaster, change, message):
+def test_bad_options_are_named(forecaster, change, message):
     with pytest.raises(InputError, match=message):
-        run(forecaster, BERLIN, *data(), replace(WEEK, **change))
+        backtest(forecaster, BERLIN, *data(), WEEK.model_copy(update=change))

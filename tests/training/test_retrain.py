@@ -16,10 +16,10 @@ from spotcast.model.data.simulator import simulate
 from spotcast.model.errors import InputError
 from spotcast.model.features import MEDIAN
 from spotcast.model.forecaster import Forecaster
-from spotcast.training import retrain
 from spotcast.training.evaluation.metrics import outcomes
+from spotcast.training.fitting import promotion
 from spotcast.training.fitting.examples import before, midnights
-from spotcast.training.retrain import GATE_DAYS, Drift, Score, challenge, unseen_days
+from spotcast.training.fitting.promotion import GATE_DAYS, Drift, Score, challenge, unseen_days
 from spotcast.training.store.archive import extend
 from spotcast.training.store.durable import write_folder
 from tests.bundles import variant
@@ -103,7 +103,7 @@ def test_a_worse_candidate_is_not_promoted(tmp_path, run, prices, monkeypatch):
         with torch.no_grad():
             network.skip.weight += 0.5
 
-    monkeypatch.setattr(retrain, "update", spoil)
+    monkeypatch.setattr(promotion, "update", spoil)
     incumbent = stored(tmp_path / "DE-LU")
     report = run(prices(), "--market", "DE-LU", "--json")
     assert not report["promoted"]
@@ -140,7 +140,7 @@ def test_quarter_hours_are_not_learnt_from_hourly_prices():
     days = midnights(table)
     flat = (int(days[5]) - table.start) // QUARTER
     table.prices[:flat] = table.prices[:flat:4].repeat(4)
-    assert retrain._with_own_step(table, days).tolist() == days[5:].tolist()
+    assert promotion._with_own_step(table, days).tolist() == days[5:].tolist()
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,25 @@
 """A backtest, written out: as JSON, as tables, and as one self-contained HTML page."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import orjson
 
 from spotcast.model.data.duration import format_step
+from spotcast.model.errors import InputError, Notice
 from spotcast.model.features import MEDIAN
 from spotcast.training.backtest import Backtest
 from spotcast.training.evaluation import battery
 from spotcast.training.evaluation.metrics import BANDS, Errors, daily_mae, ratio, spike_threshold
+from spotcast.training.store.durable import write_file
 
 _WORST = 4  # spike days that are listed and plotted
 _NOTHING = "n/a"
+_ERRORS = ["MAE", "RMSE", "Naive MAE", "Relative", "80% band"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,19 @@ class Section:
     title: str
     header: list[str]
     rows: list[list[str]]
+
+
+@dataclass(frozen=True)
+class Page:
+    """What is shown of one backtest or of many, in the terminal or as HTML."""
+
+    title: str
+    setting: str
+    sections: list[Section]
+    warnings: Sequence[Notice]
+    notes: Sequence[Notice]
+    plotted: Backtest | None = None
+    failures: Sequence[str] = ()
 
 
 def to_json(backtest: Backtest) -> bytes:
@@ -55,32 +73,51 @@ def to_json(backtest: Backtest) -> bytes:
     return orjson.dumps(fields, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY)
 
 
-def to_html(backtest: Backtest) -> str:
+def page_of(backtest: Backtest) -> Page:
+    parts = _title(backtest), _setting(backtest), _sections(backtest)
+    return Page(*parts, backtest.warnings, backtest.notes, plotted=backtest)
+
+
+def page_of_many(backtests: Mapping[Any, Backtest]) -> Page:
+    """A row for each series. Their warnings and notes are the caller's to add."""
+    rows = []
+    for name, backtest in backtests.items():
+        profits = backtest.scores.profits
+        earned = ratio(profits.forecast.sum(), profits.perfect.sum())
+        rows.append([*_row(str(name), backtest.scores.overall), _share(earned), f"{len(backtest.dates):,}"])
+    first, last = min(b.dates[0] for b in backtests.values()), max(b.dates[-1] for b in backtests.values())
+    models = ", ".join(dict.fromkeys(backtest.model for backtest in backtests.values()))
+    section = Section("By series", ["Series", *_ERRORS, "Battery", "Days"], rows)
+    return Page(
+        f"Backtest of {len(rows):,} series, {first} to {last}", f"Model: {models}.", [section], [], []
+    )
+
+
+def check_page_name(path: Path) -> None:
+    """A page that is given the prices' name by mistake must not overwrite them."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError("report", f"expected a name that ends in .html, found {path}")
+
+
+def save_page(page: Page, path: Path) -> None:
     # Importing these takes a second, which a backtest without a page need not pay.
     from jinja2 import Environment, StrictUndefined
 
     from spotcast.training.evaluation.plots import plots
 
+    check_page_name(path)
     source = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
-    return (
-        Environment(autoescape=True, undefined=StrictUndefined)
-        .from_string(source)
-        .render(
-            backtest=backtest,
-            title=title(backtest),
-            setting=setting(backtest),
-            sections=sections(backtest),
-            plots=plots(backtest, worst_spike_days(backtest)),
-        )
-    )
+    template = Environment(autoescape=True, undefined=StrictUndefined).from_string(source)
+    drawn = plots(page.plotted, worst_spike_days(page.plotted)) if page.plotted else []
+    write_file(path, template.render(page=page, plots=drawn).encode())
 
 
-def title(backtest: Backtest) -> str:
+def _title(backtest: Backtest) -> str:
     market = backtest.table.market
     return f"Backtest of {market.name or market.timezone}, {backtest.dates[0]} to {backtest.dates[-1]}"
 
 
-def setting(backtest: Backtest) -> str:
+def _setting(backtest: Backtest) -> str:
     return (
         f"Model: {backtest.model}. Days: {len(backtest.dates):,}. Horizon: {backtest.forecast.shape[1]} x "
         f"{backtest.table.step // 60} minutes from midnight. History: up to {backtest.history:,} steps. "
@@ -88,7 +125,7 @@ def setting(backtest: Backtest) -> str:
     )
 
 
-def sections(backtest: Backtest) -> list[Section]:
+def _sections(backtest: Backtest) -> list[Section]:
     scores = backtest.scores
     overall, spikes = scores.overall, scores.spikes
     earned, perfect = scores.profits.forecast.sum(), scores.profits.perfect.sum()
@@ -114,15 +151,14 @@ def sections(backtest: Backtest) -> list[Section]:
         ["Share earned", _share(ratio(earned, perfect))],
     ]
     size = f"{battery.POWER:g} MW / {battery.CAPACITY:g} MWh, {battery.ROUND_TRIP:.0%} round trip"
-    header = ["MAE", "RMSE", "Naive MAE", "Relative", "80% band"]
     periods = [_row(f"{name} {_ranges(scores.hours[name])}", row) for name, row in scores.by_period.items()]
     lead_days = [_row(str(day), row) for day, row in enumerate(scores.by_lead_day, start=1)]
     return [
         Section("Accuracy", [], headline),
         Section(f"Battery: {size}", [], money),
         Section("Spikes: above the day's 90th percentile", [], spike_rows),
-        Section("By time of day", ["Local hours", *header], periods),
-        Section("By lead day", ["Lead day", *header], lead_days),
+        Section("By time of day", ["Local hours", *_ERRORS], periods),
+        Section("By lead day", ["Lead day", *_ERRORS], lead_days),
     ]
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from spotcast.model.bundle import set_aside
 from spotcast.model.data.series import DAY
-from spotcast.model.errors import BundleError
+from spotcast.model.errors import SpotcastError
 
 _DRAFT = ".spotcast-draft-"
 _CURRENT_FOLDER, _EXCHANGE = -100, 2  # AT_FDCWD and RENAME_EXCHANGE, in renameat2(2)
@@ -39,8 +39,12 @@ def write_folder(out: Path, files: Mapping[str, bytes]) -> None:
 
 
 def write_file(out: Path, contents: bytes) -> None:
+    """A link stays a link, and a file that is replaced keeps its permissions."""
+    out = out.resolve()
     with _draft(out) as draft:
         _write(draft / out.name, contents)
+        if out.exists():
+            shutil.copymode(out, draft / out.name)
         (draft / out.name).replace(out)
         _sync(out.parent)
 
@@ -72,7 +76,7 @@ def _draft(out: Path) -> Iterator[Path]:
         draft.mkdir()
         yield draft
     except OSError as error:
-        raise BundleError(f"cannot write {out}: {error.strerror or error}") from error
+        raise SpotcastError(f"cannot write {out}: {error.strerror or error}") from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
@@ -85,12 +89,16 @@ def _write(path: Path, contents: bytes) -> None:
 
 
 def _sync(folder: Path) -> None:
-    if sys.platform != "win32":  # where a folder cannot be opened
+    try:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+    except OSError as error:
+        # Windows cannot open a folder, and some network file systems cannot flush one.
+        if error.errno not in (errno.EACCES, errno.EINVAL):
+            raise
 
 
 def _exchange(one: Path, other: Path) -> bool:

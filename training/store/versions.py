@@ -21,12 +21,12 @@ from spotcast.training.store.durable import discard, make_folder, write_folder
 KEPT = 52  # earlier versions: a year of weekly promotions
 
 
-class Store:
+class Versions:
     def __init__(self, models: Path, name: str) -> None:
         if not re.fullmatch(r"\w[\w.+-]{0,63}", name):
-            raise InputError("--name", f"expected letters, digits and dashes, found {quote(name)}")
+            raise InputError("name", f"expected letters, digits and dashes, found {quote(name)}")
         if (models / MANIFEST).exists():
-            raise InputError("--models", f"{models} is a bundle; give the folder that holds it, and --name")
+            raise InputError("models", f"{models} is a bundle; give the folder that holds it, and `name`")
         # The service matches a market to a folder whatever their case.
         folders = bundle_folders(models) if models.is_dir() else []
         self.path = next((path for path in folders if path.name.lower() == name.lower()), models / name)
@@ -57,7 +57,7 @@ class Store:
         try:
             return open_bundle(self.path)
         except BundleError as error:
-            raise BundleError(f"{error}. --rollback returns to the last sound version") from error
+            raise BundleError(f"{error}. `rollback` returns to the last sound version") from error
 
     def versions(self) -> list[Path]:
         folder = self.work / "versions"

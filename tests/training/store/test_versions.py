@@ -7,10 +7,10 @@ from itertools import count
 import pytest
 
 from spotcast.model.bundle import WEIGHTS, bundle_folders, open_bundle
-from spotcast.model.errors import BundleError, InputError
+from spotcast.model.errors import BundleError, InputError, SpotcastError
 from spotcast.training.store import durable
 from spotcast.training.store import versions as storing
-from spotcast.training.store.versions import Store
+from spotcast.training.store.versions import Versions
 from tests.bundles import variant
 
 ONE, TWO, THREE = map(variant, (1, 2, 3))
@@ -19,7 +19,7 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="forks")
 
 def stocked(models):
     """TWO in service, and ONE before it."""
-    store = Store(models, "DE-LU")
+    store = Versions(models, "DE-LU")
     store.promote(TWO, ONE)
     return store
 
@@ -69,7 +69,7 @@ def test_a_rollback_replaces_a_damaged_bundle_and_passes_over_a_damaged_version(
     store.promote(THREE, TWO)
     for folder in (store.path, store.versions()[-1]):
         (folder / WEIGHTS).write_bytes(b"cut")
-    with pytest.raises(BundleError, match="--rollback"):
+    with pytest.raises(BundleError, match="`rollback`"):
         store.current()
     assert store.rollback().files == ONE.files
 
@@ -132,7 +132,7 @@ def test_a_full_disk_changes_nothing_and_leaves_nothing(tmp_path, action):
             "rollback": store.rollback,
             "overwrite": lambda: durable.write_folder(store.path, THREE.files),
         }[action]
-        with pytest.raises(BundleError, match=r"cannot write .*: File too large"):
+        with pytest.raises(SpotcastError, match=r"cannot write .*: File too large"):
             write()
 
     assert in_child(act) == 0
@@ -188,5 +188,5 @@ def test_a_users_file_in_the_bundle_is_never_deleted(tmp_path):
 
 @pytest.mark.parametrize("name", ["../up", ".hidden", "a/b", ""])
 def test_a_name_stays_within_the_folder(tmp_path, name):
-    with pytest.raises(InputError, match="--name"):
-        Store(tmp_path, name)
+    with pytest.raises(InputError, match="name: expected"):
+        Versions(tmp_path, name)

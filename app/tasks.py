@@ -1,0 +1,117 @@
+"""What the commands and the Python functions do with one series. A task can be sent to another process."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spotcast.app.dispatch.answer import Answer, answer
+from spotcast.app.dispatch.formats import render
+from spotcast.app.dispatch.options import Output
+from spotcast.app.files import Reading
+from spotcast.app.fleet import FleetResult
+from spotcast.model.bundle import Bundle, bundled, open_bundle
+from spotcast.model.data.iso_times import parse_time
+from spotcast.model.data.table import Table
+from spotcast.model.explain import explain
+from spotcast.model.explanation import Explanation
+from spotcast.model.forecaster import Forecaster
+from spotcast.model.query import Query
+
+if TYPE_CHECKING:
+    from spotcast.training.backtest import Backtest, BacktestOptions
+    from spotcast.training.evaluation.report import Page
+    from spotcast.training.retrain import Retraining, RetrainOptions
+
+FORECASTS_PER_WORKER = 250  # take about as long as a process needs to start
+
+
+@dataclass(frozen=True)
+class ChosenModel:
+    """Carries its bundle, so a worker needs no shared disk, and a retraining cannot split a fleet."""
+
+    identity: str | None = None  # None: the bundled models
+    bundle: Bundle | None = field(default=None, compare=False)
+
+    @classmethod
+    def at(cls, folder: str | PathLike[str] | None) -> "ChosenModel":
+        if folder is None:
+            return cls()
+        bundle = open_bundle(Path(folder).expanduser())
+        return cls(f"{bundle.path} {bundle.manifest.model_dump_json()}", bundle)
+
+
+@lru_cache(maxsize=4)
+def forecaster_of(model: ChosenModel) -> Forecaster:
+    return Forecaster([model.bundle] if model.bundle else bundled())
+
+
+@dataclass(frozen=True)
+class ForecastTask:
+    model: ChosenModel
+    horizon: int | str
+    origin: str | None
+    feed_checks: bool
+    output: Output = field(default_factory=Output)
+
+    def __call__(self, reading: Reading) -> Answer:
+        result = answer(forecaster_of(self.model), self._query(reading), self.output)
+        if self.output.consumer:
+            render(result)  # a format that cannot hold this forecast is this series' error
+        return result
+
+    def explain(self, reading: Reading, day: int) -> Explanation:
+        return explain(forecaster_of(self.model), self._query(reading), day)
+
+    def _query(self, reading: Reading) -> Query:
+        market = reading.market
+        return Query(
+            market,
+            reading.prices,
+            reading.covariates,
+            horizon=self.horizon,
+            origin=None if self.origin is None else parse_time(self.origin, market.timezone, "origin"),
+            unit=reading.unit,
+            feed_checks=self.feed_checks,
+        )
+
+
+@dataclass(frozen=True)
+class BacktestTask:
+    model: ChosenModel
+    options: "BacktestOptions"
+
+    def __call__(self, reading: Reading) -> "Backtest":
+        from spotcast.training.backtest import backtest
+
+        forecaster = forecaster_of(self.model)
+        return backtest(forecaster, reading.market, reading.prices, reading.covariates, self.options)
+
+
+def fleet_page(fleet: "FleetResult[Any, Backtest]") -> "Page":
+    from spotcast.training.evaluation.report import page_of_many
+
+    return replace(
+        page_of_many(fleet.done),
+        warnings=[notice for notice, _ in fleet.notices(lambda result: result.warnings)],
+        notes=[notice for notice, _ in fleet.notices(lambda result: result.notes)],
+        failures=[f"series {name}: {error}" for name, error in fleet.failed.items()],
+    )
+
+
+def fetch_and_retrain(market: str, options: "RetrainOptions", say: Callable[[str], None]) -> "Retraining":
+    """Retrains on a live market. `say` is told how the download goes."""
+    from spotcast.app.live.history import download
+    from spotcast.app.live.zones import find_zone
+    from spotcast.app.settings import read_settings
+    from spotcast.training.retrain import retrain_live
+
+    zone = find_zone(market)
+
+    def fetch(first: date, step: int | None) -> Table:
+        return download(read_settings(), zone, first, datetime.now(UTC).date() + timedelta(1), say, step)
+
+    return retrain_live(zone.market, fetch, options)

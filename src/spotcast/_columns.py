@@ -1,0 +1,160 @@
+"""A frame's columns: which is which, and their times and numbers as arrays, whatever their dtypes."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api import types
+
+from spotcast._warnings import warn
+from spotcast.app.files.options import ReadOptions, covariate_names
+from spotcast.app.files.tables.sheet import Bools
+from spotcast.app.files.times.wallclock import ends_to_utc, starts_to_utc
+from spotcast.app.files.words import listing
+from spotcast.model.data.iso_times import parse_times
+from spotcast.model.data.series import HOUR, Floats, Ints
+from spotcast.model.errors import InputError, Notice, quote
+
+Columns = dict[Hashable, pd.Series]
+Rows = Ints | slice
+
+# As pandas' infer_dtype names them, which also looks inside columns of objects.
+_NUMBERS = {"integer", "integer-na", "floating", "mixed-integer-float", "decimal", "boolean"}
+_TIMES = {"datetime", "datetime64", "period"}
+_SAMPLE = 50  # cells of a text column that show whether it was meant to hold numbers
+
+
+def columns_of(frame: pd.DataFrame | pd.Series) -> tuple[Columns, Columns]:
+    """The columns, and the levels of the index."""
+    if isinstance(frame, pd.Series):
+        frame = frame.to_frame("price")
+    if not isinstance(frame, pd.DataFrame):
+        cause = f"expected a pandas DataFrame or Series, found {type(frame).__name__}"
+        raise InputError("frame", f"{cause}. `spotcast.read` gives one from files")
+    if frame.columns.has_duplicates:
+        twice = frame.columns[frame.columns.duplicated()][0]
+        raise InputError("frame", f"two columns are called {quote(str(twice))}")
+    levels = {
+        f"index {at}" if name is None else name: pd.Series(frame.index.get_level_values(at))
+        for at, name in enumerate(frame.index.names)
+    }
+    return dict(frame.items()), levels
+
+
+def find_column(
+    columns: Columns, asked: Hashable | None, keyword: str, usual: Sequence[str]
+) -> Hashable | None:
+    """The column asked for, or else the first with a usual name, in any case."""
+    if asked is None:
+        folded = {str(name).strip().lower(): name for name in columns}
+        return next((name if name in columns else folded[name] for name in usual if name in folded), None)
+    if not types.is_hashable(asked) or asked not in columns:
+        names = listing(list(map(str, columns)))
+        raise InputError(keyword, f"no column is called {quote(str(asked))}; the frame has {names}")
+    return asked
+
+
+def find_times(columns: Columns, levels: Columns, asked: Hashable | None) -> Hashable:
+    if (named := find_column(levels | columns, asked, "time_column", ("time", "ds"))) is not None:
+        return named
+    for among in (levels, columns):
+        dated = [name for name, column in among.items() if types.infer_dtype(column) in _TIMES]
+        if len(dated) == 1:
+            return dated[0]
+        if dated:
+            raise InputError("time_column", f"say which is the time: {listing(list(map(str, dated)))}")
+    cause = f'there is no DatetimeIndex, and no column "time" among {listing(list(map(str, columns)))}'
+    raise InputError("time_column", cause)
+
+
+def find_covariates(
+    columns: Columns, asked: str | Sequence[Hashable] | None, taken: set[Hashable]
+) -> list[Hashable]:
+    if asked is not None:
+        names: Sequence[Hashable] = covariate_names(asked) if isinstance(asked, str) else list(asked)
+        free = {name: column for name, column in columns.items() if name not in taken}
+        return [find_column(free, name, "covariates", ()) for name in dict.fromkeys(names)]
+    found = []
+    for name, column in columns.items():
+        if name in taken:
+            continue
+        if types.infer_dtype(column) in _NUMBERS:
+            found.append(name)
+        elif _looks_numeric(column):
+            cause = "its numbers are held as text or categories; convert it, or name it in `covariates`"
+            warn([Notice("covariate_unused", f"{name} is not used: {cause}")])
+    return found
+
+
+@dataclass(frozen=True)
+class Numbers:
+    name: str
+    values: Floats
+    cells: NDArray[Any] | None = None  # as given, where they were not numbers to begin with
+
+    @classmethod
+    def of(cls, name: str, column: pd.Series) -> "Numbers":
+        if types.is_numeric_dtype(column) and not types.is_complex_dtype(column):
+            return cls(name, column.to_numpy(np.float64, na_value=np.nan))
+        if types.infer_dtype(column) == "boolean":
+            column = column.astype("boolean").astype("Float64")
+        cells = column.astype(object).where(column.notna(), "").astype(str).str.strip()
+        values = pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+        return cls(name, values, cells.to_numpy(object))
+
+    def take(self, rows: Rows) -> Floats:
+        """A cell that is no number is the error of its own series only."""
+        values = self.values[rows]
+        for cell in () if self.cells is None else self.cells[rows][np.isnan(values)]:
+            if cell.lower() not in ("", "nan"):
+                raise InputError(self.name, f"expected numbers, found {quote(cell)}")
+        return values
+
+
+@dataclass(frozen=True)
+class Clock:
+    name: str
+    stamps: NDArray[Any]  # seconds; or text, to be read as ISO 8601
+    is_naive: bool = False
+    zone: str | None = None  # the column's own, where it has an IANA name
+
+    @classmethod
+    def of(cls, name: str, column: pd.Series) -> "Clock":
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            column = column.astype(column.dtype.categories.dtype)
+        if isinstance(column.dtype, pd.PeriodDtype):
+            column = column.dt.start_time
+        if types.is_numeric_dtype(column):
+            raise InputError(name, "expected times, found numbers. `pandas.to_datetime` converts them")
+        if column.dtype.kind != "M":  # text, or objects whose offsets differ
+            return cls(name, column.astype(str).str.strip().to_numpy(object))
+        zone = column.dt.tz
+        utc = pd.DatetimeIndex(pd.to_datetime(column, utc=True)).tz_localize(None)
+        seconds = utc.round("s").as_unit("s").to_numpy().astype(np.int64)
+        return cls(
+            name, seconds, zone is None, str(zone) if "/" in str(zone) and "(" not in str(zone) else None
+        )
+
+    def utc(self, rows: Rows, present: Bools, options: ReadOptions) -> tuple[Ints, Bools]:
+        """One series' times, and which rows to keep. Without an offset they are on the market's clock."""
+        stamps, timezone = self.stamps[rows], options.market.timezone
+        if stamps.dtype == object:
+            stamps = parse_times(stamps.tolist(), timezone, self.name)
+        if not self.is_naive:
+            return stamps, np.ones(len(stamps), np.bool_)
+        try:
+            if options.stamps == "end":
+                step = int(np.diff(np.unique(stamps)).min(initial=HOUR))
+                return ends_to_utc(timezone, stamps, step, present, None, self.name)
+            return starts_to_utc(timezone, stamps, present, None, self.name)
+        except InputError as error:
+            hint = ". If these times are UTC, say so with tz_localize('UTC')" * (timezone in error.cause)
+            raise InputError(self.name, error.cause + hint) from None
+
+
+def _looks_numeric(column: pd.Series) -> bool:
+    cells = column.dropna().head(_SAMPLE).astype(str).str.replace(",", "")
+    return bool(2 * pd.to_numeric(cells, errors="coerce").notna().sum() > len(cells))

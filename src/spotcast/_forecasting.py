@@ -1,0 +1,289 @@
+"""`read`, `forecast` and `explain`."""
+
+from collections.abc import Hashable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import orjson
+import pandas as pd
+
+from spotcast._frames import only_series, read_frame
+from spotcast._keywords import Day, Duration, Folder, duration, time_text
+from spotcast._results import ExplainResult, answer_columns, stacked, table_columns, to_frame
+from spotcast._warnings import warn, warn_of_fleet
+from spotcast.app.dispatch.answer import Answer
+from spotcast.app.dispatch.formats import render
+from spotcast.app.dispatch.options import Output
+from spotcast.app.files import Reading
+from spotcast.app.files.conversion import to_table
+from spotcast.app.files.fleet import read_any
+from spotcast.app.fleet import FleetResult, run_each
+from spotcast.app.tasks import FORECASTS_PER_WORKER, ChosenModel, ForecastTask
+from spotcast.model.errors import InputError
+
+
+def read(
+    *files: str | PathLike[str],
+    market: str | None = None,
+    timezone: str | None = None,
+    country: str | None = None,
+    covariates: str | Sequence[str] | None = None,
+    price_column: str | None = None,
+    id_column: str | None = None,
+    all_series: bool = False,
+    date_order: str | None = None,
+    stamps: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read files as their publishers deliver them, onto one grid, as `spotcast convert` does.
+
+    Parameters
+    ----------
+    *files : path
+        Prices and covariates: CSV, TSV, xlsx, Parquet, JSON or ENTSO-E XML.
+    market : str
+        A preset such as "DE-LU". It gives the clock, and picks among zones' prices.
+    timezone, country : str
+        For any other market: an IANA zone such as "America/Chicago", and an ISO 3166 code.
+    covariates : list of str
+        The columns to take. By default, those that are known ahead of time.
+    price_column : str
+        The column, node or sheet of the price, where the files hold several.
+    id_column : str
+        The column that says which series a row is of. By default `id` or `unique_id`.
+    all_series : bool
+        Take every node's rows or column.
+    date_order : {"dmy", "mdy", "ymd"}
+        How to read 01/02/2025.
+    stamps : {"start", "end"}
+        Which edge of its interval a time marks, in files that do not say.
+    encoding : str
+        Such as "cp932", for text that is not UTF-8, UTF-16, Windows-1252 or GBK.
+
+    Returns
+    -------
+    DataFrame
+        `time` (UTC, the start of each interval), `price` and the covariates; `id` too if there are many
+        series. `attrs["notes"]` says how the files were understood, and `attrs["unit"]` is the prices'.
+
+    Examples
+    --------
+    >>> frame = spotcast.read("prices.csv", "weather.csv", market="DE-LU")
+    """
+    if not all(isinstance(file, str | PathLike) for file in files):
+        raise InputError("files", "expected paths, each as an argument: read(*paths)")
+    reading = read_any(
+        [Path(file).expanduser() for file in files],
+        all_series=all_series,
+        for_forecast=False,
+        market=market,
+        timezone=timezone,
+        country=country,
+        covariates=covariates,
+        price_column=price_column,
+        id_column=id_column,
+        date_order=date_order,
+        stamps=stamps,
+        encoding=encoding,
+    )
+    if isinstance(reading, Reading):
+        table = to_table(reading)
+        warn(table.notices)
+        frame = to_frame(table_columns(table), "UTC")
+        frame.attrs.update(notes=reading.notes, unit=reading.unit)
+        return frame
+    fleet = run_each(to_table, reading.series, "converting", jobs=1, progress=False)
+    warn_of_fleet(fleet, lambda table: table.notices)
+    frame = stacked({name: table_columns(table) for name, table in fleet.done.items()}, "UTC")
+    unit, *others = {one.unit for one in reading.series.values() if isinstance(one, Reading)}
+    frame.attrs.update(notes=reading.notes, unit=None if others else unit, failed=_failed(fleet))
+    return frame
+
+
+def forecast(
+    frame: pd.DataFrame | pd.Series,
+    *,
+    market: str | None = None,
+    timezone: str | None = None,
+    country: str | None = None,
+    horizon: Duration = 24,
+    origin: Day | None = None,
+    model: Folder | None = None,
+    covariates: str | Sequence[Hashable] | None = None,
+    time_column: Hashable | None = None,
+    price_column: Hashable | Sequence[Hashable] | None = None,
+    id_column: Hashable | None = None,
+    stamps: str | None = None,
+    feed_checks: bool = True,
+    step: Duration | None = None,
+    price_unit: str | None = None,
+    unit: str | None = None,
+    surcharge: float = 0,
+    tax: float = 0,
+    quantile: float | str | None = None,
+    format: str | None = None,
+    jobs: int | None = None,
+    progress: bool = True,
+) -> pd.DataFrame | Any:
+    """Forecast the prices that follow those in `frame`.
+
+    Parameters
+    ----------
+    frame : DataFrame or Series
+        A `time` column or a DatetimeIndex, and `price`: at least two days of it, and at best twelve
+        weeks. Every other numeric column is a covariate, whose rows run on past the last price. With an
+        `id` column there are many series. Nixtla's `unique_id`, `ds` and `y` are understood.
+    market : str
+        A preset for clock and holidays, such as "DE-LU". Naive times are on that clock.
+    timezone, country : str
+        For any other market: an IANA zone, by default the frame's own, and an ISO 3166 code.
+    horizon : int, str or timedelta
+        Steps, or a duration. "P1D" is a local day, of 23 to 25 hours.
+    origin : str or datetime
+        Where the forecast starts; by default after the last price. Later prices are ignored.
+    model : path
+        A folder that `train` or `retrain` wrote, instead of the bundled model.
+    covariates : list
+        Use only these columns; `[]` uses none.
+    time_column, price_column, id_column : column name
+        For columns with other names. A list as `price_column` makes each of them a series.
+    stamps : {"start", "end"}
+        Which edge of its interval a time marks; by default the start.
+    feed_checks : bool
+        False takes the values as they are, even those that look like a fault of their feed.
+    step : int, str or timedelta
+        Of the result: 15, 30 or 60 minutes. By default the prices' own.
+    price_unit, unit : str
+        The prices' own unit, such as "EUR/MWh", and the result's: "MWh", "kWh" or "Wh".
+    surcharge, tax : float
+        Each result is (price + surcharge) * (1 + tax), with the surcharge in the result's unit.
+    quantile : float or "mean"
+        What to plan on. It is given as the column `value`.
+    format : {"json", "csv", "evcc", "emhass", "eos", "homeassistant", "predbat"}
+        Instead of a frame, give what the service would: text for "csv", or else parsed JSON. With many
+        series, a dict of those by id.
+    jobs : int
+        Processes for many series. By default up to one a core, or as `joblib.parallel_config` says.
+    progress : bool
+        Show a bar for many series, in a terminal or a notebook.
+
+    Returns
+    -------
+    DataFrame
+        A row a step: `start` and `end` on the market's clock, `price` (the median), `mean`, and the
+        quantiles `q0.05` to `q0.95`. With many series it has `id` too; one that fails is left out, with
+        a warning, and its error is in `attrs["failed"]`.
+
+    Raises
+    ------
+    InputError
+        If the frame or a keyword cannot give a sound forecast. Lesser matters are a `SpotcastWarning`.
+
+    Examples
+    --------
+    >>> spotcast.forecast(frame, market="DE-LU", horizon="P1D")
+    >>> spotcast.forecast(nodes, timezone="America/Chicago", country="US", id_column="node")
+    """
+    minutes = None if step is None else duration(step)
+    output = Output.of(
+        format=format, step=minutes, unit=unit, surcharge=surcharge, tax=tax, quantile=quantile
+    )
+    task = ForecastTask(ChosenModel.at(model), duration(horizon), time_text(origin), feed_checks, output)
+    found = read_frame(
+        frame,
+        market=market,
+        timezone=timezone,
+        country=country,
+        covariates=covariates,
+        time_column=time_column,
+        price_column=price_column,
+        id_column=id_column,
+        stamps=stamps,
+        price_unit=price_unit,
+    )
+    if isinstance(found, Reading):
+        answer = task(found)
+        warn(answer.forecast.warnings)
+        if format:
+            return _formatted(answer)
+        result = to_frame(answer_columns(answer), found.market.timezone)
+        result.attrs.update(model=answer.forecast.model, unit=answer.forecast.unit)
+        return result
+
+    fleet = run_each(
+        task, found.series, "forecasting", jobs=jobs, per_worker=FORECASTS_PER_WORKER, progress=progress
+    )
+    warn_of_fleet(fleet, lambda answer: answer.forecast.warnings)
+    if format:
+        return {name: _formatted(answer) for name, answer in fleet.done.items()}
+    first = next(iter(fleet.done.values())).forecast
+    parts = {name: answer_columns(answer) for name, answer in fleet.done.items()}
+    result = stacked(parts, first.market.timezone, found.id_dtype)
+    models = ", ".join(dict.fromkeys(answer.forecast.model for answer in fleet.done.values()))
+    result.attrs.update(model=models, unit=first.unit, failed=_failed(fleet))
+    return result
+
+
+def explain(
+    frame: pd.DataFrame | pd.Series,
+    *,
+    market: str | None = None,
+    timezone: str | None = None,
+    country: str | None = None,
+    horizon: Duration = 24,
+    origin: Day | None = None,
+    model: Folder | None = None,
+    day: int = 1,
+    covariates: str | Sequence[Hashable] | None = None,
+    time_column: Hashable | None = None,
+    price_column: Hashable | None = None,
+    id_column: Hashable | None = None,
+    stamps: str | None = None,
+    feed_checks: bool = True,
+    price_unit: str | None = None,
+) -> ExplainResult:
+    """Forecast one series, and show each covariate's effect and what the network looked at.
+
+    Parameters
+    ----------
+    day : int
+        The lead day whose attention is given.
+
+    The other parameters are those of `forecast`.
+
+    Returns
+    -------
+    ExplainResult
+        With the frames `.forecast` and `.effects`, `.attention`, and `.plot(path)`.
+
+    Examples
+    --------
+    >>> spotcast.explain(frame, market="DE-LU").effects.abs().mean()
+    """
+    task = ForecastTask(ChosenModel.at(model), duration(horizon), time_text(origin), feed_checks)
+    found = read_frame(
+        frame,
+        market=market,
+        timezone=timezone,
+        country=country,
+        covariates=covariates,
+        time_column=time_column,
+        price_column=price_column,
+        id_column=id_column,
+        stamps=stamps,
+        price_unit=price_unit,
+    )
+    explanation = task.explain(only_series(found, "explain"), day)
+    warn(explanation.forecast.warnings)
+    return ExplainResult(explanation)
+
+
+def _formatted(answer: Answer) -> Any:
+    body = render(answer)
+    return body.decode() if answer.output.format == "csv" else orjson.loads(body)
+
+
+def _failed(fleet: FleetResult[Any, Any]) -> dict[Hashable, str]:
+    """As text, since pandas copies a frame's attrs often, and saves them with it."""
+    return {name: str(error) for name, error in fleet.failed.items()}

@@ -1,0 +1,291 @@
+"""`backtest`, `train` and `retrain`."""
+
+import logging
+import os
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from spotcast._frames import only_series, read_frame
+from spotcast._keywords import Day, Duration, Folder, duration, time_text
+from spotcast._results import BacktestResult, TrainedModel
+from spotcast._warnings import warn, warn_of_fleet
+from spotcast.app.files import Reading
+from spotcast.app.fleet import run_each
+from spotcast.app.tasks import BacktestTask, ChosenModel, fetch_and_retrain
+from spotcast.model.data.markets import find_market
+from spotcast.model.errors import InputError
+from spotcast.training import retrain as retraining
+from spotcast.training import train as training
+from spotcast.training.backtest import BacktestOptions
+from spotcast.training.choices import Architecture, LossName, Mask
+
+log = logging.getLogger("spotcast")
+
+
+def backtest(
+    frame: pd.DataFrame | pd.Series,
+    *,
+    start: Day,
+    end: Day | None = None,
+    market: str | None = None,
+    timezone: str | None = None,
+    country: str | None = None,
+    horizon: Duration = "P1D",
+    history: int | None = None,
+    model: Folder | None = None,
+    covariates: str | Sequence[Hashable] | None = None,
+    time_column: Hashable | None = None,
+    price_column: Hashable | Sequence[Hashable] | None = None,
+    id_column: Hashable | None = None,
+    stamps: str | None = None,
+    feed_checks: bool = True,
+    jobs: int | None = None,
+    progress: bool = True,
+) -> BacktestResult:
+    """Forecast past days, each from its local midnight, and score the forecasts.
+
+    Every numeric column counts as known a day ahead. Leave out outturns with `covariates`, or the
+    scores will look too good.
+
+    Parameters
+    ----------
+    start, end : str or date
+        The first and the last local day. By default it ends with the prices.
+    horizon : int, str or timedelta
+        Steps from each midnight, or a duration. Here a day always has 24 hours.
+    history : int
+        Steps of history to use. By default, all that the model reads.
+
+    The other parameters are those of `forecast`.
+
+    Returns
+    -------
+    BacktestResult
+        With `.scores`, the frames `.summary` and `.forecasts`, and `.report(path)`.
+
+    Examples
+    --------
+    >>> result = spotcast.backtest(frame, market="DE-LU", start="2025-01-01")
+    >>> result.scores["mae"]
+    """
+    options = BacktestOptions.of(
+        start=time_text(start),
+        end=time_text(end),
+        horizon=duration(horizon),
+        history=history,
+        feed_checks=feed_checks,
+    )
+    task = BacktestTask(ChosenModel.at(model), options)
+    found = read_frame(
+        frame,
+        market=market,
+        timezone=timezone,
+        country=country,
+        covariates=covariates,
+        time_column=time_column,
+        price_column=price_column,
+        id_column=id_column,
+        stamps=stamps,
+    )
+    if isinstance(found, Reading):
+        result = task(found)
+        warn(result.warnings)
+        return BacktestResult(result)
+    fleet = run_each(task, found.series, "backtesting", jobs=jobs, progress=progress)
+    warn_of_fleet(fleet, lambda result: result.warnings)
+    return BacktestResult(fleet, found.id_dtype)
+
+
+def train(
+    frame: pd.DataFrame | pd.Series,
+    *,
+    out: Folder,
+    market: str | None = None,
+    timezone: str | None = None,
+    country: str | None = None,
+    until: Day | None = None,
+    model: Folder | None = None,
+    from_scratch: bool = False,
+    arch: Architecture | None = None,
+    horizon: Duration | None = None,
+    experiment: bool = False,
+    loss: LossName = "pinball",
+    steps: int | None = None,
+    window: int | None = None,
+    mask: Mask | None = None,
+    period: int | None = None,
+    seed: int = 0,
+    covariates: str | Sequence[Hashable] | None = None,
+    time_column: Hashable | None = None,
+    price_column: Hashable | None = None,
+    id_column: Hashable | None = None,
+    stamps: str | None = None,
+    feed_checks: bool = True,
+) -> TrainedModel:
+    """Fine-tune the bundled model on one series, or train anew. It needs the `train` extra.
+
+    It takes at least 30 days of prices, and at best years. An interrupted run resumes.
+
+    Parameters
+    ----------
+    out : path
+        Where to write the bundle; also its name. It may replace a bundle, but nothing else.
+    until : str or date
+        Use only data before this local day, to keep later days for a backtest.
+    model : path
+        The bundle to start from, instead of the bundled one.
+    from_scratch : bool
+        Start from random weights.
+    arch : {"price-transformer", "encoder-decoder", "autoformer"}
+        The network. Another than the bundled model's is trained from scratch.
+    horizon : int, str or timedelta
+        How far it should reach, if over a week: up to "P30D".
+    experiment : bool
+        Split 70/15/15 by time, and score the last 15%. Not for serving.
+    loss : {"pinball", "huber"}
+        For the point forecast.
+    steps : int
+        Gradient steps, at most. By default, by the amount of data.
+    window, mask, period
+        Settings of the network's attention, as for `spotcast train`.
+    seed : int
+        The same seed gives the same model.
+
+    The other parameters are those of `forecast`.
+
+    Returns
+    -------
+    TrainedModel
+        With `.path`, `.id` and `.scores` on held-out days. Pass it as `model=`.
+
+    Examples
+    --------
+    >>> model = spotcast.train(frame, market="DE-LU", out="models/DE-LU")
+    >>> spotcast.forecast(frame, market="DE-LU", model=model)
+    """
+    options = training.TrainOptions.of(
+        until=time_text(until),
+        model=model and Path(model).expanduser(),
+        from_scratch=from_scratch,
+        arch=arch,
+        horizon=None if horizon is None else duration(horizon),
+        experiment=experiment,
+        loss=loss,
+        steps=steps,
+        window=window,
+        mask=mask,
+        period=period,
+        seed=seed,
+        feed_checks=feed_checks,
+    )
+    found = read_frame(
+        frame,
+        market=market,
+        timezone=timezone,
+        country=country,
+        covariates=covariates,
+        time_column=time_column,
+        price_column=price_column,
+        id_column=id_column,
+        stamps=stamps,
+    )
+    reading, folder = only_series(found, "train"), Path(out).expanduser()
+    bundle, warnings = training.train(reading.market, reading.prices, reading.covariates, folder, options)
+    warn(warnings)
+    return TrainedModel(bundle.path, bundle.manifest.id, bundle.manifest.scores)
+
+
+def retrain(
+    frame: pd.DataFrame | pd.Series | None = None,
+    *,
+    market: str | None = None,
+    timezone: str | None = None,
+    country: str | None = None,
+    models: Folder | None = None,
+    name: str | None = None,
+    rollback: bool = False,
+    dry_run: bool = False,
+    hourly: bool = False,
+    start: Day | None = None,
+    half_life: int = 90,
+    seed: int = 0,
+    covariates: str | Sequence[Hashable] | None = None,
+    time_column: Hashable | None = None,
+    price_column: Hashable | None = None,
+    id_column: Hashable | None = None,
+    stamps: str | None = None,
+    feed_checks: bool = True,
+) -> dict[str, Any]:
+    """Update a market's model on the newest data, and promote it only if it is better.
+
+    It needs the `train` extra, except to roll back.
+
+    Parameters
+    ----------
+    frame : DataFrame or Series
+        All the history that you have. Without it, the live `market` is fetched.
+    models : path
+        The folder that the service is given. By default SPOTCAST_MODELS, or "models".
+    name : str
+        The model's folder in `models`. By default the market.
+    rollback : bool
+        Return to the last version instead.
+    dry_run : bool
+        Score and report, but promote nothing.
+    hourly : bool
+        Average finer prices into hours.
+    start : str or date
+        How far back to fetch a live market. At first, three years.
+    half_life : int
+        Days in which a day's weight halves.
+    seed : int
+        The same seed gives the same model.
+
+    The other parameters are those of `forecast`.
+
+    Returns
+    -------
+    dict
+        As `spotcast retrain --json` prints it: `promoted`, `reason`, `model`, `previous`, `days`,
+        `incumbent`, `candidate` and `drift`. After a rollback, only `model`.
+
+    Examples
+    --------
+    >>> spotcast.retrain(frame, market="DE-LU", models="models")["promoted"]
+    """
+    options = retraining.RetrainOptions.of(
+        models=Path(models or os.environ.get("SPOTCAST_MODELS") or "models").expanduser(),
+        name=name,
+        start=time_text(start),
+        hourly=hourly,
+        dry_run=dry_run,
+        half_life=half_life,
+        seed=seed,
+        feed_checks=feed_checks,
+    )
+    reader: dict[str, Any] = {
+        "timezone": timezone,
+        "country": country,
+        "covariates": covariates,
+        "time_column": time_column,
+        "price_column": price_column,
+        "id_column": id_column,
+        "stamps": stamps,
+    }
+    if rollback:
+        bundle = retraining.roll_back(find_market(market, None, None), options, has_data=frame is not None)
+        return {"model": bundle.manifest.id}
+    if frame is not None:
+        reading = only_series(read_frame(frame, market=market, **reader), "retrain")
+        result = retraining.retrain(reading.market, reading.prices, reading.covariates, options)
+    elif market is None:
+        raise InputError("frame", 'give a frame, or a live market such as `market="DE-LU"`')
+    elif given := [keyword for keyword, value in reader.items() if value is not None]:
+        raise InputError(given[0], "is for a frame, and none was given")
+    else:
+        result = fetch_and_retrain(market, options, log.info)
+    warn(result.warnings)
+    return result.to_fields()

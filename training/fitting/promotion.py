@@ -1,0 +1,169 @@
+"""The weekly update and its gate.
+
+The newest days are held out, and the very weights that were scored on them are promoted. Each run moves
+those days on, so a model in service trails the data by the gate's length and never further.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from spotcast.model import networks
+from spotcast.model.bundle import Bundle, Manifest, Source
+from spotcast.model.data.series import DAY, HOUR, Floats, Ints
+from spotcast.model.data.table import Table
+from spotcast.model.data.time import show
+from spotcast.model.errors import InputError
+from spotcast.model.forecaster import Forecaster
+from spotcast.model.leakage import seen_in_training
+from spotcast.training.evaluation.metrics import errors, outcomes, weekly_naive
+from spotcast.training.fitting.examples import Example, before, midnights, plain
+from spotcast.training.fitting.market import MIN_DAYS, source_of, update
+from spotcast.training.fitting.market_correction import MOST_DAYS
+from spotcast.training.store.export import export
+
+GATE_DAYS = 14
+FEWEST_GATE_DAYS = 7  # every weekday once
+_PRICED = 0.75  # of a day's steps, for it to be scored
+# A fortnight's error swings widely by season, so only a large move is called drift.
+_DRIFT_RATIO, _DRIFT_COVERAGE = 1.5, 0.15
+
+Examples = Callable[[Table, Ints], Sequence[Example]]
+
+
+@dataclass(frozen=True)
+class Score:
+    mae: float
+    pinball: float
+    coverage: float  # of the 10-90% band
+
+    def beats(self, other: "Score") -> bool:
+        """The median must improve, and not at the cost of the bands."""
+        return self.mae < other.mae and self.pinball <= other.pinball
+
+
+@dataclass(frozen=True)
+class Drift:
+    """The incumbent's recent scores against those that its manifest recorded on held-out days."""
+
+    mae: float
+    recorded_mae: float | None
+    coverage: float
+    recorded_coverage: float | None
+
+    @property
+    def is_large(self) -> bool:
+        worse = self.recorded_mae is not None and self.mae > _DRIFT_RATIO * self.recorded_mae
+        recorded = self.recorded_coverage
+        return worse or (recorded is not None and abs(self.coverage - recorded) > _DRIFT_COVERAGE)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    reason: str
+    days: Sequence[int] = ()  # the midnights that were scored
+    incumbent: Score | None = None
+    candidate: Score | None = None
+    drift: Drift | None = None
+    winner: Bundle | None = None  # the candidate, held in memory, if it is to be promoted
+
+
+def challenge(
+    table: Table,
+    incumbent: Bundle,
+    name: str,
+    half_life: float = 90,
+    seed: int = 0,
+    examples: Examples = plain,
+) -> Verdict:
+    """Updates a copy of `incumbent`, and scores both through ONNX Runtime on days that neither has seen."""
+    manifest = incumbent.manifest
+    days = unseen_days(table, manifest.trained_on)[-GATE_DAYS:]
+    theirs = _replay(incumbent, table, days)
+    made = np.isfinite(theirs).all(axis=(1, 2))
+    days = days[made]
+    if len(days) < FEWEST_GATE_DAYS:
+        return Verdict(_too_few(table, manifest, len(days)))
+    standing = _score(table, days, theirs[made])
+    drift = _drift(standing, manifest.scores)
+
+    past = before(table, int(days[0]))
+    lessons = examples(past, _with_own_step(past, midnights(past))[-MOST_DAYS:])
+    if len(lessons) < MIN_DAYS:
+        cause = (
+            f"expected {MIN_DAYS} days to learn from before the {len(days)} held out, found {len(lessons)}"
+        )
+        raise InputError("prices", cause)
+    source = source_of(past)
+    if any(s.market == source.market and s.until >= source.until for s in manifest.trained_on):
+        reason = f"it has been fitted on all but the {len(days)} days that the gate holds out"
+        return Verdict(reason, days.tolist(), standing, drift=drift)
+
+    network = networks.load(incumbent)
+    update(network, lessons, seed, half_life)
+    with TemporaryDirectory() as scratch:
+        trial = export(network, Path(scratch, name), name, sizes=[(1, 1)], explained=False)
+        score = _score(table, days, _replay(trial, table, days))
+        if not score.beats(standing):
+            return Verdict("the candidate is not better", days.tolist(), standing, score, drift)
+        sizes = [(graph.horizon * manifest.step // DAY, graph.batch) for graph in manifest.graphs]
+        scores = {"gate_mae": score.mae, "gate_coverage": score.coverage, "gate_days": len(days)}
+        winner = export(network, trial.path, name, _joined(manifest.trained_on, source), scores, sizes)
+    return Verdict("the candidate is better", days.tolist(), standing, score, drift, winner)
+
+
+def unseen_days(table: Table, trained_on: Sequence[Source]) -> Ints:
+    """The priced days after the last that training read."""
+    days = midnights(table)
+    days = days[np.isfinite(outcomes(table, days, DAY // table.step)).mean(axis=1) >= _PRICED]
+    seen = np.flatnonzero(seen_in_training(trained_on, days, days + DAY).any(axis=0))
+    return np.asarray(days[seen.max(initial=-1) + 1 :])
+
+
+def _too_few(table: Table, manifest: Manifest, found: int) -> str:
+    reason = f"the gate needs {FEWEST_GATE_DAYS} recent days that it was not fitted on, and found {found}"
+    if not manifest.trained_on:
+        return reason
+    until = max(source.until for source in manifest.trained_on).timestamp()
+    fitted, priced = (
+        show(table.market.timezone, int(at)) for at in (until, source_of(table).until.timestamp())
+    )
+    return f"{reason}. It was fitted on prices up to {fitted}, and these end at {priced}"
+
+
+def _with_own_step(table: Table, days: Ints) -> Ints:
+    """Without the days before a market left hourly prices, which would teach that hours are flat."""
+    if table.step == HOUR or not len(days):
+        return days
+    hours = outcomes(table, days, DAY // table.step).reshape(len(days), 24, -1)
+    first = int((np.ptp(hours, axis=2) > 1e-6).any(axis=1).argmax())
+    return days[first:]
+
+
+def _replay(bundle: Bundle, table: Table, days: Ints) -> Floats:
+    return Forecaster([bundle]).replay(table, days, DAY // table.step)
+
+
+def _score(table: Table, days: Ints, forecast: Floats) -> Score:
+    steps = forecast.shape[1]
+    found = errors(outcomes(table, days, steps), forecast, weekly_naive(table, days, steps))
+    mae, pinball, coverage = found.mae, found.pinball, found.coverage["80"]
+    assert mae is not None  # every day is priced
+    assert pinball is not None
+    assert coverage is not None
+    return Score(mae, pinball, coverage)
+
+
+def _drift(recent: Score, recorded: Mapping[str, float]) -> Drift:
+    split = next((split for split in ("gate", "test") if f"{split}_mae" in recorded), "validation")
+    return Drift(recent.mae, recorded.get(f"{split}_mae"), recent.coverage, recorded.get(f"{split}_coverage"))
+
+
+def _joined(sources: Sequence[Source], new: Source) -> list[Source]:
+    """A span that overlaps the market's earlier one extends it, so the manifest does not grow by the week."""
+    same = [s for s in sources if s.market == new.market and s.until >= new.start]
+    start = min(source.start for source in (*same, new))
+    return [*(s for s in sources if s not in same), new.model_copy(update={"start": start})]

@@ -1,0 +1,86 @@
+"""Training: a model of one's own market, fine-tuned from a bundle or made anew."""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+from pydantic import Field
+
+from spotcast.model.bundle import Bundle, bundled, open_bundle
+from spotcast.model.data.align import align, read_prices
+from spotcast.model.data.markets import Market
+from spotcast.model.data.series import DAY, Series
+from spotcast.model.data.time import midnights
+from spotcast.model.errors import InputError, Notice
+from spotcast.model.keywords import Keywords
+from spotcast.model.query import horizon_steps
+from spotcast.model.registry import Registry
+from spotcast.training.choices import Architecture, LossName, Mask
+from spotcast.training.extras import require_train_extra
+from spotcast.training.fitting.examples import before
+
+_FURTHEST = 30 * DAY
+
+
+class TrainOptions(Keywords):
+    """docs/training.md describes these."""
+
+    until: date | None = None
+    model: Path | None = None
+    from_scratch: bool = False
+    arch: Architecture | None = None
+    horizon: int | str | None = None
+    experiment: bool = False
+    loss: LossName = "pinball"
+    steps: int | None = Field(default=None, ge=1)
+    window: int | None = Field(default=None, ge=1, le=672)
+    mask: Mask | None = None
+    period: int | None = Field(default=None, ge=1, le=672)
+    seed: int = Field(default=0, ge=0, le=2**31)
+    feed_checks: bool = True
+
+
+def train(
+    market: Market, prices: Sequence[Series], covariates: Sequence[Series], out: Path, options: TrainOptions
+) -> tuple[Bundle, Sequence[Notice]]:
+    """Writes the bundle to `out`. The warnings say what was done to the data."""
+    require_train_extra()
+    end = int(midnights(market.timezone, options.until, options.until)[0]) if options.until else None
+    known = read_prices(market, prices, end)
+    base = _base(known.model_step, options)
+    lead_days = _lead_days(options.horizon, known.answer_step)
+    table = align(market, prices, covariates, known.model_step)
+    table = table if end is None else before(table, end)
+
+    from spotcast.model.networks import DEFAULT
+    from spotcast.training.fitting import market as fitting
+
+    plan = fitting.Options(
+        architecture=options.arch or DEFAULT,
+        loss=options.loss,
+        seed=options.seed,
+        steps=options.steps,
+        experiment=options.experiment,
+        lead_days=lead_days,
+        settings=options.model_dump(include={"window", "mask", "period"}, exclude_none=True),
+    )
+    return fitting.train(table, base, out, plan), table.notices
+
+
+def _base(step: int, options: TrainOptions) -> Bundle | None:
+    """The bundle to start from. Another architecture than the bundled model's starts from scratch."""
+    if options.from_scratch:
+        if options.model:
+            raise InputError("from_scratch", "cannot be used with `model`, which names weights to start from")
+        return None
+    base = Registry(tuple([open_bundle(options.model)] if options.model else bundled())).bundle_for(step)
+    if options.arch in (None, own := base.manifest.architecture):
+        return base
+    if options.model:
+        raise InputError("arch", f"expected {own}, which {options.model} holds; found {options.arch}")
+    return None
+
+
+def _lead_days(horizon: int | str | None, step: int) -> int | None:
+    """With room for a clock change or a bridged origin."""
+    return None if horizon is None else horizon_steps(horizon, step, _FURTHEST // step) * step // DAY + 1

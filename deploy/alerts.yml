@@ -12,6 +12,11 @@ groups:
       - alert: SpotcastStaleInputs
         expr: increase(spotcast_warnings_total{code=~"stale_prices|stale_data|no_weather"}[90m]) > 0
         for: 2h
+      - alert: SpotcastFaultyFeed
+        expr: increase(spotcast_warnings_total{code=~"feed_fault|prices_stuck"}[90m]) > 0
+        for: 2h
+      - alert: SpotcastNoCache
+        expr: increase(spotcast_warnings_total{code="no_cache"}[90m]) > 0
       - alert: SpotcastGapsInPrices
         expr: >
           sum(rate(spotcast_input_steps_total{input="price",state!="used"}[2h]))

@@ -132,6 +132,10 @@ class Runtime:
                 log.warning("CUDA is not usable (%s); using the CPU", reason)
         self._start(CPU, gather)
 
+    @property
+    def gathers(self) -> bool:
+        return self._thread is not None
+
     def warm_up(self, bundles: Sequence[Bundle] | None = None) -> None:
         """Opens and runs every graph that this device uses, so that no request waits for it.
 

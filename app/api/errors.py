@@ -1,28 +1,41 @@
 """Refusals. Each has the same short JSON body, which never repeats the request."""
 
+import traceback
 from collections.abc import Sequence
 from math import ceil
+from typing import Annotated
 
 import orjson
-from pydantic import BaseModel, Field, ValidationError
+from fastapi.exceptions import RequestValidationError
+from pydantic import Field, ValidationError
 from pydantic_core import ErrorDetails
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
+from typing_extensions import TypedDict
 
 from spotcast.model.errors import InputError, quote
 
 _SHOWN = 5  # faults
 _JSON_KINDS = {bool: "a boolean", str: "a string", list: "a list", dict: "an object", type(None): "null"}
 
-
-class Fault(BaseModel):
-    field: str = Field(description="Where the fault is: `prices.values.3`, or `body` for the whole.")
-    message: str = Field(description="Its cause.")
+CALLER_LEFT = 499  # in the log and the metrics, as in nginx's
+FAILED = "it has failed; its log has the cause, under this answer's X-Request-ID"
 
 
-class ErrorResponse(BaseModel):
-    detail: list[Fault] = Field(description=f"The faults found, {_SHOWN} at most.")
+class Fault(TypedDict):
+    field: Annotated[
+        str, Field(description="Where the fault is: `prices.values.3`, or `body` for the whole.")
+    ]
+    message: Annotated[str, Field(description="Its cause.")]
+
+
+class ErrorResponse(TypedDict):
+    detail: Annotated[list[Fault], Field(description=f"The faults found, {_SHOWN} at most.")]
+
+
+class Crash(Exception):
+    """An unexpected error in another process. Its message is that error's `trace`."""
 
 
 class Refusal(Exception):
@@ -42,34 +55,49 @@ class Refusal(Exception):
         if isinstance(error, InputError):
             return cls(422, error.field, error.cause)
         if isinstance(error, ValidationError):
-            # A misspelt field comes first: it explains why the right one is missing.
-            faults = sorted(error.errors(include_url=False), key=lambda f: f["type"] != "extra_forbidden")
-            first, *more = map(_describe, faults[:_SHOWN])
-            return cls(422, *first, more)
+            return cls._invalid(error.errors(include_url=False))
+        if isinstance(error, RequestValidationError):  # its places begin with "query" or "path"
+            return cls._invalid([fault | {"loc": fault["loc"][1:]} for fault in error.errors()])
+        if isinstance(error, HTTPException):  # the router's own 404 and 405
+            return cls(error.status_code, "path", error.detail)
         if isinstance(error, Refusal):
             return error
         raise error
 
-    def to_json(self) -> bytes:
-        return orjson.dumps({"detail": [{"field": field, "message": cause} for field, cause in self.faults]})
+    @classmethod
+    def _invalid(cls, faults: list[ErrorDetails]) -> "Refusal":
+        # A misspelt field comes first: it explains why the right one is missing.
+        faults = sorted(faults, key=lambda fault: fault["type"] != "extra_forbidden")
+        first, *more = map(_describe, faults[:_SHOWN])
+        return cls(422, *first, more)
+
+    def document(self) -> ErrorResponse:
+        return ErrorResponse(detail=[Fault(field=field, message=cause) for field, cause in self.faults])
+
+    def response(self) -> Response:
+        headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": str(ceil(self.retry_after))}}
+        body = orjson.dumps(self.document())
+        return Response(body, self.status, headers.get(self.status), "application/json")
 
 
 # What `Refusal.of` takes.
-REFUSED = (Refusal, InputError, ValidationError)
+REFUSED = (Refusal, InputError, ValidationError, RequestValidationError, HTTPException)
 
 
 async def respond(_: Request, error: Exception) -> Response:
-    refusal = Refusal.of(error)
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": str(ceil(refusal.retry_after))}}
-    return Response(refusal.to_json(), refusal.status, headers.get(refusal.status), "application/json")
-
-
-async def respond_unrouted(request: Request, error: Exception) -> Response:
-    """The router's own 404 and 405, in the same form as every other refusal."""
-    assert isinstance(error, HTTPException)
-    response = await respond(request, Refusal(error.status_code, "path", error.detail))
-    response.headers.update(error.headers or {})
+    response = Refusal.of(error).response()
+    if isinstance(error, HTTPException):
+        response.headers.update(error.headers or {})
     return response
+
+
+def trace(error: BaseException) -> str:
+    """A traceback without the errors' messages, which may quote the request."""
+    if isinstance(error, Crash):
+        return str(error)
+    inner = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
+    own = "".join(traceback.format_tb(error.__traceback__)) + type(error).__qualname__
+    return f"{own}\nfrom\n{trace(inner)}" if inner else own
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, object]]:

@@ -15,9 +15,11 @@ MAX_BATCH = 1000
 # For each worker:
 MAX_WAITING = 128  # single forecasts: a third of a second of work
 MAX_BATCHES = 4
-MAX_UPLOADS = 8  # they are read one at a time
-MAX_EXPLANATIONS = 32  # they are made one at a time
-MAX_PICTURES = 8  # of explanations; they are drawn one at a time
+MAX_UPLOADS = 8
+MAX_EXPLANATIONS = 32
+MAX_PICTURES = 8  # of explanations
 MAX_LIVE_CALLERS = 256  # waiting for a source
 MAX_BUFFERED = 256 * MEGABYTE  # all request bodies together
+PROCESSES = 2  # in the pool, so that one long upload does not stop all others
+WORK_TIMEOUT = 60  # seconds for one piece of work in the pool
 BODY_TIMEOUT = 30  # seconds without a byte

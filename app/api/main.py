@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import multiprocessing
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -10,24 +11,25 @@ from typing import Any
 import orjson
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
-from starlette.exceptions import HTTPException
+from pydantic.json_schema import models_json_schema
 
 from spotcast.app.api import errors
-from spotcast.app.api.access import document_key
-from spotcast.app.api.middleware import Gate
-from spotcast.app.api.monitoring.recorder import Recorder
-from spotcast.app.api.openapi import body_schemas
+from spotcast.app.api.api_key import document_key
+from spotcast.app.api.middleware import Middleware
+from spotcast.app.api.monitoring import logs
+from spotcast.app.api.monitoring.metrics import Metrics
+from spotcast.app.api.pool import end_with
 from spotcast.app.api.routes import batch, explain, forecast, live, status, upload
-from spotcast.app.api.schemas.example import example
+from spotcast.app.api.schemas.batch import BatchRequest
+from spotcast.app.api.schemas.example import REFERENCE, example
 from spotcast.app.api.schemas.request import parse_request
 from spotcast.app.api.service import Service
 from spotcast.app.dispatch.answer import answer
 from spotcast.app.dispatch.formats import render
-from spotcast.app.settings import Settings, cores
+from spotcast.app.settings import Settings
 from spotcast.app.web import routes as web
 from spotcast.model.bundle import bundled
 from spotcast.model.forecaster import Forecaster
-from spotcast.model.runtime import CPU
 
 _ROUTERS = (
     forecast.router,
@@ -46,20 +48,21 @@ def create_app(forecaster: Forecaster | None = None) -> FastAPI:
     """The service, warmed up. By default its settings come from the environment."""
     settings = Settings()
     forecaster = forecaster or load_forecaster(settings)
-    spare_core = forecaster.runtime.provider == CPU and 2 * settings.workers <= cores()
-    service = Service(forecaster, spare_core, settings)
-    recorder = Recorder()
+    service, metrics = Service(forecaster, settings), Metrics()
+    logs.handler().on_drop = metrics.dropped.inc
     key = settings.api_key.get_secret_value() if settings.api_key else None
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        if supervisor := multiprocessing.parent_process():  # with several workers
+            end_with(supervisor.pid or 0)
         await service.start()
-        models = ", ".join(bundle.manifest.id for bundle in forecaster.bundles)
+        models = ", ".join(bundle.manifest.id for bundle in service.forecaster.bundles)
         log.info("Serving %s on %s", models, forecaster.runtime.provider)
         gc.freeze()  # a full collection over everything imported would stall a request for tens of ms
         yield
         await service.close()
-        recorder.close()
+        logs.handler().flush()  # uvicorn ends by raising SIGTERM again, so nothing is run at exit
 
     app = FastAPIOffline(
         title="spotcast",
@@ -70,11 +73,10 @@ def create_app(forecaster: Forecaster | None = None) -> FastAPI:
         # Highlighting a week of forecasts freezes the page.
         swagger_ui_parameters={"syntaxHighlight": False},
     )
-    app.state.service, app.state.recorder = service, recorder
+    app.state.service, app.state.metrics = service, metrics
     for router in _ROUTERS:
         app.include_router(router)
-    app.add_middleware(Gate, recorder, key)
-    app.add_exception_handler(HTTPException, errors.respond_unrouted)
+    app.add_middleware(Middleware, metrics, key)
     for kind in errors.REFUSED:
         app.add_exception_handler(kind, errors.respond)
 
@@ -82,7 +84,9 @@ def create_app(forecaster: Forecaster | None = None) -> FastAPI:
 
     def openapi() -> dict[str, Any]:
         schema = routes_only()
-        schema["components"]["schemas"] |= body_schemas()
+        # The routes read their own bodies, so FastAPI has not met these. A batch holds a single request.
+        _, bodies = models_json_schema([(BatchRequest, "validation")], ref_template=REFERENCE)
+        schema["components"]["schemas"] |= bodies["$defs"]
         if key:
             document_key(schema)
         return schema

@@ -1,73 +1,68 @@
-"""The one middleware. It gives each request an id, checks its key, passes it on and has it recorded."""
+"""The one middleware. It gives each request an id, checks its key, passes it on, and logs and counts it."""
 
 import logging
 import re
 import time
-import traceback
 from collections.abc import Awaitable
 from http import HTTPMethod
 from random import getrandbits
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from spotcast.app.api.access import has_key, is_open
-from spotcast.app.api.errors import Refusal, respond
-from spotcast.app.api.monitoring.exchange import Exchange, batch_results, current
-from spotcast.app.api.monitoring.recorder import Recorder
-from spotcast.app.api.routes.forecast import PATH
-from spotcast.app.api.shortcut import shortcut
+from spotcast.app.api.api_key import has_key, is_open
+from spotcast.app.api.errors import CALLER_LEFT, FAILED, Refusal, trace
+from spotcast.app.api.monitoring.counts import Counts
+from spotcast.app.api.monitoring.logs import log, request_id
+from spotcast.app.api.monitoring.metrics import Metrics
 
 _ID_HEADER = b"x-request-id"
 _HARMLESS = re.compile(rb"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _METHODS = frozenset(HTTPMethod.__members__)
-_NO_KEY = Refusal(401, "Authorization", "expected the header `Authorization: Bearer` with the service's key")
-_FAILED = Refusal(500, "service", "it has failed; its log has the cause, under this answer's X-Request-ID")
-
-log = logging.getLogger("spotcast")
+_PROBES = ("/health", "/metrics")
+_NO_KEY = "expected the header `Authorization: Bearer` with the service's key"
 
 
-class Gate:
-    def __init__(self, app: ASGIApp, recorder: Recorder, key: str | None) -> None:
-        self._app, self._recorder = app, recorder
+class Middleware:
+    def __init__(self, app: ASGIApp, metrics: Metrics, key: str | None) -> None:
+        self._app, self._metrics = app, metrics
         self._key = None if key is None else key.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
-        began, started = time.perf_counter(), False
-        method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
-        exchange = Exchange(self._id(headers.get(_ID_HEADER)), method if method in _METHODS else "other")
+        began, status = time.perf_counter(), 0
+        headers = dict(scope["headers"])
+        identity = self._id(headers.get(_ID_HEADER))
+        scope.setdefault("state", {})
 
         def reply(message: Message) -> Awaitable[None]:
-            nonlocal started
-            if not started:
-                started, exchange.status = True, message["status"]
-                message["headers"] = [*message["headers"], (_ID_HEADER, exchange.id)]
-            elif path == "/forecast/batch" and exchange.status == 200:
-                exchange.results = batch_results(message["body"])
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], (_ID_HEADER, identity)]
             return send(message)
 
-        token = current.set(exchange)
+        token = request_id.set(identity.decode())
         try:
-            if self._key and not has_key(headers.get(b"authorization", b""), self._key) and not is_open(path):
-                await _refuse(_NO_KEY, scope, receive, reply)
-            elif path == PATH and method == "POST":
-                exchange.route = PATH
-                await shortcut(scope, receive, reply)
-            else:
+            if (
+                not self._key
+                or has_key(headers.get(b"authorization", b""), self._key)
+                or is_open(scope["path"])
+            ):
                 await self._app(scope, receive, reply)
+            else:
+                await Refusal(401, "Authorization", _NO_KEY).response()(scope, receive, reply)
+        except ClientDisconnect:
+            status = CALLER_LEFT
         except Exception as error:
-            log.error("Unexpected error\n%s", _trace(error))
-            if not started:
-                await _refuse(_FAILED, scope, receive, reply)
-            exchange.status = 500
+            log.error("Unexpected error\n%s", trace(error))
+            if not status:
+                await Refusal(500, "service", FAILED).response()(scope, receive, reply)
+            status = 500
         finally:
-            current.reset(token)
-            if route := scope.get("route"):
-                exchange.route = route.path
-            exchange.seconds, exchange.ended = time.perf_counter() - began, time.time()
-            self._recorder.add(exchange)
+            self._record(scope, status or 500, time.perf_counter() - began)
+            request_id.reset(token)
 
     def _id(self, given: bytes | None) -> bytes:
         if (
@@ -78,14 +73,16 @@ class Gate:
             return given
         return b"%032x" % getrandbits(128)
 
-
-async def _refuse(refusal: Refusal, scope: Scope, receive: Receive, send: Send) -> None:
-    response = await respond(Request(scope), refusal)
-    await response(scope, receive, send)
-
-
-def _trace(error: BaseException) -> str:
-    """A traceback without the errors' messages, which may quote the request."""
-    inner = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
-    own = "".join(traceback.format_tb(error.__traceback__)) + type(error).__qualname__
-    return f"{own}\nfrom\n{_trace(inner)}" if inner else own
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        method = scope["method"] if scope["method"] in _METHODS else "other"
+        route = scope["route"].path if "route" in scope else "none"  # a template, never the caller's own path
+        counts: Counts | None = scope["state"].get("counts")
+        self._metrics.count(method, route, status, seconds, counts)
+        if status == 200 and route in _PROBES:
+            return
+        fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 2)}
+        if market := scope["state"].get("market"):
+            fields["market"] = market
+        if counts:
+            fields |= {"models": sorted(counts.models), "warnings": sorted(counts.warnings)}
+        log.log(logging.ERROR if status >= 500 else logging.INFO, "request", extra={"fields": fields})

@@ -1,42 +1,37 @@
-"""One worker's forecaster, and the bounded queue in front of it.
+"""One worker's forecaster, the bounded queues in front of it, and the place where each request's work runs.
 
-Forecasts run on the event loop's own thread, since they hold the GIL nearly throughout and a hop to another
-would only add latency. They take turns, and between turns the loop serves its sockets.
+The event loop only moves bytes, so it always answers. Ordinary forecasts are computed on one thread, first
+come, first served; whatever may take long goes to the pool.
 """
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager
 from copy import copy
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
+import anyio
 from fastapi import Request
+from starlette.requests import ClientDisconnect
 
+from spotcast.app.api import limits
 from spotcast.app.api.errors import Refusal
-from spotcast.app.api.limits import (
-    BODY_TIMEOUT,
-    MAX_BATCHES,
-    MAX_BUFFERED,
-    MAX_EXPLANATIONS,
-    MAX_LIVE_CALLERS,
-    MAX_PICTURES,
-    MAX_UPLOADS,
-    MAX_WAITING,
-    MEGABYTE,
-)
+from spotcast.app.api.limits import MEGABYTE
+from spotcast.app.api.pool import Pool
 from spotcast.app.api.reload import ModelFolder
-from spotcast.app.api.spare import SpareCore
-from spotcast.app.settings import Settings
+from spotcast.app.settings import Settings, cores
 from spotcast.model.bundle import Bundle
-from spotcast.model.explain import explain
-from spotcast.model.explanation import Explanation
 from spotcast.model.forecaster import Forecaster
-from spotcast.model.query import Query
+from spotcast.model.runtime import CPU
 
 if TYPE_CHECKING:
     from spotcast.app.live.markets import LiveMarkets
 
-_LOOP_PASSES = 8  # a new caller needs several to be accepted, read and queued
+Result = TypeVar("Result")
+
+_GATHERED = 64  # forecasts that may wait for the inference thread together, to fill its largest batch
 
 
 class Budget:
@@ -61,23 +56,19 @@ class Budget:
 
 
 class Service:
-    def __init__(self, forecaster: Forecaster, spare_core: bool, settings: Settings) -> None:
-        self.forecaster = forecaster
-        self.refused: frozenset[str] = frozenset()  # folders of models that could not be loaded
-        self.spare = SpareCore(forecaster.bundles) if spare_core else None
-        self._singles = Budget(MAX_WAITING, "forecasts")
-        self.batches = Budget(MAX_BATCHES, "batches")
-        self._buffered = Budget(MAX_BUFFERED, "large requests")
-        self._turn = asyncio.Lock()
-        self.uploads = Budget(MAX_UPLOADS, "uploads")
-        self.reader = asyncio.Lock()
-        self._explanations = Budget(MAX_EXPLANATIONS, "explanations")
-        self._explainer = asyncio.Lock()
-        self.pictures = Budget(MAX_PICTURES, "pictures")
-        self.painter = asyncio.Lock()
-        self.live_callers = Budget(MAX_LIVE_CALLERS, "live forecasts")
+    def __init__(self, forecaster: Forecaster, settings: Settings) -> None:
+        self.forecaster = forecaster  # replaced on a reload, never changed: a request ends on the one it took
+        self.pool = Pool()
+        self.has_spare_core = forecaster.runtime.provider == CPU and 2 * settings.workers <= cores()
+        self.forecasts = Budget(limits.MAX_WAITING, "forecasts")
+        self.batches = Budget(limits.MAX_BATCHES, "batches")
+        self.uploads = Budget(limits.MAX_UPLOADS, "uploads")
+        self.explanations = Budget(limits.MAX_EXPLANATIONS, "explanations")
+        self.pictures = Budget(limits.MAX_PICTURES, "pictures")
+        self.live_callers = Budget(limits.MAX_LIVE_CALLERS, "live forecasts")
+        self._buffered = Budget(limits.MAX_BUFFERED, "large requests")
+        self._threads = ThreadPoolExecutor(_GATHERED if forecaster.runtime.gathers else 1, "forecast")
         self._settings = settings
-        self._live: list[LiveMarkets] = []  # at most one, shared with the pinned copies
         self._models = ModelFolder(settings.models, forecaster, self._use) if settings.models else None
 
     async def start(self) -> None:
@@ -85,59 +76,41 @@ class Service:
         if self._models:
             await self._models.start()
 
-    def pinned(self) -> "Service":
-        """The same service, but its bundles stay the present ones whatever is promoted later."""
-        pinned = copy(self)
-        pinned.forecaster = copy(self.forecaster)
-        return pinned
-
-    def _use(self, bundles: Sequence[Bundle], refused: frozenset[str]) -> None:
-        self.forecaster.use(bundles, refused)
-        self.refused = refused
-        if self.spare:
-            self.spare.use(self.forecaster.bundles)
-
-    @property
-    def live(self) -> "LiveMarkets":
-        """Imported and opened by the first request for a live market."""
-        if not self._live:
-            from spotcast.app.live.markets import LiveMarkets
-
-            self._live.append(LiveMarkets(self._settings))
-        return self._live[0]
-
-    @property
-    def opened_live(self) -> "LiveMarkets | None":
-        return self._live[0] if self._live else None
-
     async def close(self) -> None:
         if self._models:
             await self._models.close()
-        if self.opened_live:
-            await self.opened_live.close()
+        if "live" in vars(self):
+            await self.live.close()
+        self._threads.shutdown()
         self.forecaster.runtime.close()
-        if self.spare:
-            await self.spare.close()
 
-    async def explain(self, read: Callable[[], Query], day: int) -> Explanation:
-        with self._explanations.slot():
-            async with self._explainer:
-                return await asyncio.to_thread(lambda: explain(self.forecaster, read(), day))
+    @cached_property
+    def live(self) -> "LiveMarkets":
+        """Imported and opened by the first request for a live market."""
+        from spotcast.app.live.markets import LiveMarkets
 
-    @asynccontextmanager
-    async def queued(self) -> AsyncIterator[None]:
-        """A turn that counts as a waiting forecast."""
-        with self._singles.slot():
-            async with self.turn():
-                yield
+        return LiveMarkets(self._settings)
 
-    @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
-        """Wrap work that computes without awaiting. First come, first served."""
-        async with self._turn:
-            # Requests that have arrived join the queue, or are refused, before this one takes the thread.
-            await asyncio.sleep(0)
-            yield
+    async def run(
+        self,
+        request: Request,
+        task: Callable[..., Result],
+        *arguments: object,
+        in_pool: bool = False,
+        forecaster: Forecaster | None = None,
+    ) -> Result:
+        """Calls `task(forecaster, *arguments)`. Work in the pool stops if the caller leaves."""
+        forecaster = forecaster or self.forecaster
+        if not in_pool:
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._threads, task, forecaster, *arguments)
+        with anyio.CancelScope() as scope:
+            watcher = asyncio.create_task(_cancel_on_disconnect(request, scope))
+            try:
+                return await self.pool.run(forecaster.registry, task, *arguments)
+            finally:
+                watcher.cancel()
+        raise ClientDisconnect
 
     @asynccontextmanager
     async def body(self, request: Request, limit: int) -> AsyncIterator[bytearray]:
@@ -152,33 +125,36 @@ class Service:
                 if len(body) + len(chunk) > limit:
                     raise too_large
                 # Large bodies leave room for ordinary ones.
-                self._buffered.check(len(chunk) + (0 if len(body) < MEGABYTE else MAX_BUFFERED // 8))
+                self._buffered.check(len(chunk) + (0 if len(body) < MEGABYTE else limits.MAX_BUFFERED // 8))
                 self._buffered.used += len(chunk)
                 body += chunk
             yield body
         finally:
             self._buffered.used -= len(body)
 
+    def _use(self, bundles: Sequence[Bundle], refused: frozenset[str]) -> None:
+        self.forecaster = copy(self.forecaster)
+        self.forecaster.use(bundles, refused)
+
 
 def service_of(request: Request) -> Service:
-    """A request ends on the bundles that it began with, however many forecasts it takes."""
-    if "service" not in request.scope:
-        request.scope["service"] = request.app.state.service.pinned()
-    service: Service = request.scope["service"]
+    service: Service = request.app.state.service
     return service
 
 
-async def let_others_in() -> None:
-    """Call between the turns of one long request."""
-    for _ in range(_LOOP_PASSES):
-        await asyncio.sleep(0)
+async def _cancel_on_disconnect(request: Request, scope: anyio.CancelScope) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+    scope.cancel()
 
 
 async def _next_chunk(request: Request) -> tuple[bytes, bool]:
     """The next part of the body, and whether more follows."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(BODY_TIMEOUT):
+    try:
+        async with asyncio.timeout(limits.BODY_TIMEOUT):
             message = await request.receive()
-        if message["type"] == "http.request":
-            return message.get("body", b""), message.get("more_body", False)
-    raise Refusal(408, "body", "it stopped arriving before its end")
+    except TimeoutError:
+        raise Refusal(408, "body", "it stopped arriving before its end") from None
+    if message["type"] == "http.disconnect":
+        raise ClientDisconnect
+    return message.get("body", b""), message.get("more_body", False)

@@ -40,6 +40,7 @@ def serve(
     # Workers are new processes, which read their settings from the environment.
     given = settings.model_dump(include=set(options), exclude_none=True)
     os.environ.update({PREFIX + name.upper(): str(value) for name, value in given.items()})
+    os.environ["PYTHONSAFEPATH"] = "1"  # the pool's processes must not import a user's files from this folder
     logging.config.dictConfig(log_config := logs.config(settings.log_level))
 
     with _shared_metrics(settings.workers):

@@ -1,7 +1,6 @@
 """A query's recent data on the model's grid, to be read at the step of its answer."""
 
-from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from spotcast.model.data.align import Prices, read_covariates, tabulate
 from spotcast.model.data.series import Floats
@@ -19,11 +18,6 @@ class Aligned:
     def of(cls, query: Query, prices: Prices, step: int, within: tuple[int, int]) -> "Aligned":
         covariates = read_covariates(prices, query.covariates, prices.model_step)
         return cls(prices, tabulate(prices, covariates, prices.model_step, within), step)
-
-    def with_only(self, covariates: Container[str]) -> "Aligned":
-        rows = [row for row, name in enumerate(self.table.names) if name in covariates]
-        names = tuple(self.table.names[row] for row in rows)
-        return replace(self, table=replace(self.table, names=names, covariates=self.table.covariates[rows]))
 
     def floor(self, time: int) -> int:
         return self.source.floor(time, self.step)

@@ -26,8 +26,8 @@ def example_table() -> Table:
     """Prices up to the origin, and covariates beyond the longest horizon."""
     table = simulate(_SEED, _HISTORY + _AHEAD, market=MARKET, start=(ORIGIN // DAY - _HISTORY) * DAY)
     prices = np.where(np.arange(table.start, table.end, table.step) < ORIGIN, table.prices, np.nan)
-    covariates = table.covariates[[table.names.index(name) for name in _NAMES]].round(1)
-    return replace(table, prices=prices, names=_NAMES, covariates=covariates)
+    table = table.with_covariates(_NAMES)
+    return replace(table, prices=prices, covariates=table.covariates.round(1))
 
 
 def example_query(horizon: int | str) -> Query:

@@ -5,12 +5,14 @@ from dataclasses import replace
 from secrets import token_hex
 
 import numpy as np
-from fastapi import Response
 
-from spotcast.app.api.routes.explain import explained
-from spotcast.app.api.service import Service
+from spotcast.app.api.monitoring.counts import Counts
+from spotcast.app.api.reply import Reply
+from spotcast.app.dispatch.explanation import explanation_json
 from spotcast.app.dispatch.schedule import lay_out
 from spotcast.model.data.series import QUARTER
+from spotcast.model.explain import explain
+from spotcast.model.forecaster import Forecaster
 from spotcast.model.query import Query
 
 _KEPT = 16  # live queries, of about a megabyte each
@@ -32,12 +34,12 @@ class RecentQueries:
         return self._queries.get(ticket)
 
 
-async def explanation(service: Service, query: Query, day: int, *, live: bool = False) -> Response:
-    """The answer of POST /explain, for the forecast that `spotcast.app.api.answer` makes of this query."""
-    async with service.queued():
-        now = int(time.time())
-        layout = lay_out(service.forecaster.registry, query, None, now if live else None, now)
+def explanation(forecaster: Forecaster, query: Query, day: int, *, live: bool = False) -> Reply:
+    """The answer of POST /explain, for the forecast that `answer` makes of this query."""
+    now = int(time.time())
+    layout = lay_out(forecaster.registry, query, None, now if live else None, now)
     main = layout.queries[-1]
     if np.isnan(layout.prices).all():  # where live prices have stalled, the page begins later than they end
         main = replace(main, origin=layout.start, horizon=len(layout.prices) * QUARTER // layout.step)
-    return await explained(service, lambda: main, day)
+    explained = explain(forecaster, main, day)
+    return Reply(explanation_json(explained), Counts.of(explained.forecast))

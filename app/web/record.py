@@ -7,32 +7,34 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from spotcast.app.api.service import Service
 from spotcast.app.dispatch.formats import rounded
 from spotcast.app.web.aligned import Aligned
 from spotcast.model.bundle import Manifest
 from spotcast.model.data.markets import Market
 from spotcast.model.data.series import DAY, Floats
 from spotcast.model.data.time import isoformat, midnights
-from spotcast.model.features import QUANTILES
+from spotcast.model.forecaster import Forecaster
 
 DAYS = 7
-_SHOWN = [QUANTILES.index(level) for level in (0.1, 0.5, 0.9)]
+_SHOWN = (0.1, 0.5, 0.9)
 
 
-async def track_record(service: Service, data: Aligned, manifest: Manifest) -> dict[str, Any] | None:
+def track_record(
+    forecaster: Forecaster, data: Aligned, manifest: Manifest, feed_checks: bool
+) -> dict[str, Any] | None:
     """None where no day has both enough history before it and prices to be scored on."""
     table, timezone = data.table, data.table.market.timezone
     today = datetime.fromtimestamp(data.source.end, ZoneInfo(timezone)).date()
     starts = midnights(timezone, today - timedelta(DAYS), today).tolist()
     edges = [data.floor(start) for start in starts]
+    shown = [manifest.quantiles.index(level) for level in _SHOWN]
     days, columns = [], []
     for midnight, (start, end) in zip(isoformat(timezone, np.array(starts)), pairwise(edges), strict=False):
-        async with service.queued():  # a day at a time, so that other callers get in between
-            (replayed,) = service.forecaster.replay(table, np.array([start]), (end - start) // table.step)
+        steps = (end - start) // table.step
+        (replayed,) = forecaster.replay(table, np.array([start]), steps, feed_checks=feed_checks)
         # For a 25th hour, 24 hours earlier is the same day, which was not known yet.
         before = np.resize(data.prices(start - DAY, start), (end - start) // data.step)
-        columns.append(np.vstack([data.prices(start, end), *data.coarsen(replayed).T[_SHOWN], before]))
+        columns.append(np.vstack([data.prices(start, end), *data.coarsen(replayed).T[shown], before]))
         days.append({"date": midnight[:10], **_scores(*columns[-1])})
 
     whole = np.hstack(columns)

@@ -1,18 +1,21 @@
 """The page, its files, and /page/*, which serves the page alone and is no part of the API."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from string import Template
+from typing import TYPE_CHECKING, Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
-from spotcast.app.api.answer import answer
 from spotcast.app.api.routes.live import answer_snapshot, take_snapshot
-from spotcast.app.api.routes.upload import read_upload
-from spotcast.app.api.schemas.options import LiveOptions, Output
+from spotcast.app.api.routes.upload import Upload, receive_upload
+from spotcast.app.api.schemas.options import PageOptions, TidyRoute
 from spotcast.app.api.service import service_of
+from spotcast.app.dispatch.answer import answer
+from spotcast.app.dispatch.options import Output
 from spotcast.app.live.zones import ZONES
 from spotcast.app.output.tables import table_csv
 from spotcast.app.web.example import example_query, example_table
@@ -20,8 +23,12 @@ from spotcast.app.web.explanation import RecentQueries, explanation
 from spotcast.app.web.view import view
 from spotcast.model.data.markets import PRESETS
 from spotcast.model.errors import InputError
+from spotcast.model.forecaster import Forecaster
 
-router = APIRouter(include_in_schema=False)
+if TYPE_CHECKING:
+    from spotcast.app.live.markets import Snapshot
+
+router = APIRouter(include_in_schema=False, route_class=TidyRoute)
 
 _RECENT = RecentQueries()
 _HERE = Path(__file__).parent
@@ -53,60 +60,79 @@ async def static(request: Request, path: str) -> Response:
 
 
 @router.get("/page/live/{market}")
-async def live(request: Request, market: str) -> Response:
-    service, options = service_of(request), _options(request)
-    snapshot = await take_snapshot(service, market)
-    answered = await answer_snapshot(service, snapshot, options)
-    return await view(service, snapshot.query, answered, _RECENT.keep(snapshot.query))
+async def live(request: Request, market: str, options: Annotated[PageOptions, Query()]) -> Response:
+    service, snapshot = service_of(request), await take_snapshot(request, market)
+    snapshot = replace(snapshot, query=replace(snapshot.query, horizon=options.horizon))
+    with service.forecasts.slot():
+        return await service.run(request, _view_live, snapshot, _RECENT.keep(snapshot.query))
 
 
 @router.post("/page/files")
 async def files(request: Request) -> Response:
-    service, (query, options, notes) = service_of(request), await read_upload(request)
-    _check_plain(options)
-    return await view(service, query, await answer(service, lambda: query, options, fields={"notes": notes}))
+    async with receive_upload(request) as upload:
+        _check_plain(upload)
+        return await service_of(request).run(request, _view_files, upload, in_pool=True)
 
 
 @router.get("/page/example")
-async def example(request: Request) -> Response:
-    service, options = service_of(request), _options(request)
-    query = example_query(options.horizon)
-    return await view(service, query, await answer(service, lambda: query, options))
+async def example(request: Request, options: Annotated[PageOptions, Query()]) -> Response:
+    service = service_of(request)
+    with service.forecasts.slot():
+        return await service.run(request, _view_example, options.horizon)
 
 
 @router.get("/page/example.csv")
-async def example_file(request: Request) -> Response:
-    async with service_of(request).queued():
-        return Response(table_csv(example_table()), media_type="text/csv")
+def example_file() -> Response:
+    return Response(table_csv(example_table()), media_type="text/csv")
 
 
 @router.get("/page/explain/{day}/live/{ticket}/{market}")
-async def explain_live(request: Request, day: int, ticket: str, market: str) -> Response:
-    service, options = service_of(request), _options(request)
+async def explain_live(
+    request: Request, day: int, ticket: str, market: str, options: Annotated[PageOptions, Query()]
+) -> Response:
+    service = service_of(request)
     # Another worker may have given the ticket. The page notices if the data has changed since.
-    query = _RECENT.find(ticket) or (await take_snapshot(service, market)).query
-    return await explanation(service, replace(query, horizon=options.horizon), day, live=True)
+    query = _RECENT.find(ticket) or (await take_snapshot(request, market)).query
+    query = replace(query, horizon=options.horizon)
+    with service.explanations.slot():
+        return await service.run(request, partial(explanation, live=True), query, day, in_pool=True)
 
 
 @router.post("/page/explain/{day}/files")
 async def explain_files(request: Request, day: int) -> Response:
-    query, options, _ = await read_upload(request)
-    _check_plain(options)
-    return await explanation(service_of(request), query, day)
+    async with receive_upload(request) as upload:
+        _check_plain(upload)
+        return await service_of(request).run(request, _explain_files, upload, day, in_pool=True)
 
 
 @router.get("/page/explain/{day}/example")
-async def explain_example(request: Request, day: int) -> Response:
-    return await explanation(service_of(request), example_query(_options(request).horizon), day)
+async def explain_example(request: Request, day: int, options: Annotated[PageOptions, Query()]) -> Response:
+    service = service_of(request)
+    with service.explanations.slot():
+        return await service.run(request, explanation, example_query(options.horizon), day, in_pool=True)
 
 
-def _options(request: Request) -> LiveOptions:
-    options = LiveOptions.read(request.query_params.multi_items())
-    _check_plain(options)
-    return options
+def _view_live(forecaster: Forecaster, snapshot: "Snapshot", ticket: str) -> Response:
+    answered = answer_snapshot(forecaster, snapshot, Output())
+    fields = {"sources": snapshot.sources, "attribution": snapshot.attribution}
+    return view(forecaster, snapshot.query, answered, fields, ticket)
 
 
-def _check_plain(options: Output) -> None:
+def _view_files(forecaster: Forecaster, upload: Upload) -> Response:
+    query, notes = upload.read()
+    return view(forecaster, query, answer(forecaster, query), {"notes": notes})
+
+
+def _view_example(forecaster: Forecaster, horizon: int | str) -> Response:
+    query = example_query(horizon)
+    return view(forecaster, query, answer(forecaster, query), {})
+
+
+def _explain_files(forecaster: Forecaster, upload: Upload, day: int) -> Response:
+    return explanation(forecaster, upload.read()[0], day)
+
+
+def _check_plain(upload: Upload) -> None:
     """These would change the forecast, but not the prices and the record drawn beside it."""
-    if given := options.model_fields_set & {*Output.model_fields, "model"}:
+    if given := upload.options.model_fields_set & {*Output.model_fields, "model"}:
         raise InputError(min(given), "is an option of the API, which the page does not take")

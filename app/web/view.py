@@ -1,19 +1,21 @@
 """What the page shows: the API's own answer, the data around it, and the track record."""
 
-from datetime import datetime
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import orjson
-from fastapi import Response
 
-from spotcast.app.api.service import Service
-from spotcast.app.dispatch.formats import rounded
+from spotcast.app.api.monitoring.counts import Counts
+from spotcast.app.api.reply import Reply
+from spotcast.app.dispatch.answer import Answer
+from spotcast.app.dispatch.formats import rounded, to_json
 from spotcast.app.web.aligned import Aligned
 from spotcast.app.web.record import DAYS, track_record
 from spotcast.model.data.align import read_prices
 from spotcast.model.data.series import DAY
 from spotcast.model.data.time import isoformat
+from spotcast.model.forecaster import Forecaster
 from spotcast.model.query import Query
 
 _RECENT = 3 * DAY  # of prices before the forecast
@@ -27,27 +29,27 @@ _UNITS = {
 }
 
 
-async def view(service: Service, query: Query, answered: Response, ticket: str | None = None) -> Response:
-    answer = orjson.loads(answered.body)
-    rows = answer["forecast"]
-    start, end = _seconds(rows[0]["start"]), _seconds(rows[-1]["end"])
-    async with service.queued():
-        prices = read_prices(query.market, query.prices, query.origin)
-        manifest = service.forecaster.bundle_for(prices.model_step, query.market).manifest
-        # The record ends up to a day before the prices do; one more covers clock changes and gap filling.
-        first = prices.end - manifest.history * manifest.step - (DAYS + 2) * DAY
-        data = Aligned.of(query, prices, (end - start) // len(rows), (first, end + DAY))
-        timeline = _timeline(data, data.floor(max(min(start, prices.end) - _RECENT, data.table.start)), end)
+def view(
+    forecaster: Forecaster, query: Query, answer: Answer, fields: dict[str, Any], ticket: str | None = None
+) -> Reply:
+    """`fields` are added to the answer, as the API adds them."""
+    forecast = answer.forecast
+    start, end = forecast.origin, int(forecast.edges[-1])
+    prices = read_prices(query.market, query.prices, query.origin)
+    manifest = forecaster.bundle_for(prices.model_step, query.market).manifest
+    # The record ends up to a day before the prices do; one more covers clock changes and gap filling.
+    first = prices.end - manifest.history * manifest.step - (DAYS + 2) * DAY
+    data = Aligned.of(query, prices, forecast.step, (first, end + DAY))
     # A covariate that the forecast has to do without must not improve its record.
-    used = {name for name, usage in answer["inputs"].items() if usage["used"]}
+    used = data.table.with_covariates({name for name, usage in forecast.inputs.items() if usage.used})
     document = {
-        "answer": answer,
+        "answer": orjson.Fragment(to_json(answer, **fields)),
         "market": query.market,
         "ticket": ticket,
-        "timeline": timeline,
-        "record": await track_record(service, data.with_only(used), manifest),
+        "timeline": _timeline(data, data.floor(max(min(start, prices.end) - _RECENT, data.table.start)), end),
+        "record": track_record(forecaster, replace(data, table=used), manifest, query.feed_checks),
     }
-    return Response(orjson.dumps(document), media_type="application/json")
+    return Reply(orjson.dumps(document), Counts.of(forecast))
 
 
 def _timeline(data: Aligned, start: int, end: int) -> dict[str, Any]:
@@ -60,7 +62,3 @@ def _timeline(data: Aligned, start: int, end: int) -> dict[str, Any]:
             for name, values in data.covariates(start, end).items()
         ],
     }
-
-
-def _seconds(stamp: str) -> int:
-    return int(datetime.fromisoformat(stamp).timestamp())

@@ -24,7 +24,7 @@ _LINEAR = 11  # ten times, and a tenth for noise
 
 def measure(effort: Effort) -> Iterator[Figure]:
     app = create_app(Forecaster(bundled()))
-    app.state.service.spare = None  # its memory would not be counted
+    app.state.service.has_spare_core = False  # the pool's memory would not be counted
     series, days, rounds = effort.size(100, 5), effort.size(365, 30), effort.size(3, 1)
     with asyncio.Runner() as runner, TemporaryDirectory() as folder:
 

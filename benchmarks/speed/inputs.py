@@ -31,8 +31,8 @@ _SPAN = 6 * 364 * DAY  # origins wrap round after this
 def market(seed: int, days: int, step: int = HOUR) -> Table:
     """Three covariates, with the digits that publishers give."""
     table = simulate(seed, days, step, PRESETS[_MARKETS[seed % len(_MARKETS)]])
-    rows = table.covariates[[table.names.index(name) for name in COVARIATES]]
-    return replace(table, names=COVARIATES, covariates=rows.round(1))
+    table = table.with_covariates(COVARIATES)
+    return replace(table, covariates=table.covariates.round(1))
 
 
 def windows(history: int = HISTORY, horizon: int = 24, step: int = HOUR, stride: int = 1) -> Iterator[Window]:

@@ -1,8 +1,7 @@
 """Prometheus metrics. Every label value comes from the code or from a bundle, never from a caller."""
 
 import os
-from collections import Counter as Tally
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import product
 
@@ -11,15 +10,24 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.metrics import disable_created_metrics
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from spotcast.app.api.monitoring.exchange import Exchange
+from spotcast.app.api.errors import CALLER_LEFT
+from spotcast.app.api.monitoring.counts import Counts
 from spotcast.app.settings import METRICS_FOLDER
 from spotcast.model.data.duration import format_step
-from spotcast.model.data.series import WEATHER, canonical
 from spotcast.model.forecaster import Forecaster
 
 _SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
-_INPUTS = WEATHER | {"price", "load", "wind", "solar"}
 _STATES = ("used", "filled", "masked")
+# The warnings that deploy/alerts.yml watches.
+_ALERTED = (
+    "stale_prices",
+    "stale_data",
+    "no_weather",
+    "no_cache",
+    "model_refused",
+    "feed_fault",
+    "prices_stuck",
+)
 _CAUSES = {401: "unauthorized", 500: "internal", 503: "unavailable"}
 
 disable_created_metrics()  # type: ignore[no-untyped-call]  # several workers could not give them
@@ -48,7 +56,7 @@ class Metrics:
                 registry=registry,
             ).labels
         )
-        self._age = Gauge(
+        self.source_age = Gauge(
             "spotcast_source_age_seconds",
             "Age of the downloads behind the latest answer for a live market.",
             ["market", "data"],
@@ -60,43 +68,31 @@ class Metrics:
             self._errors.labels(cause)
         for labels in product(["price"], _STATES):
             self._steps.labels(*labels)
-        for code in ("stale_prices", "stale_data", "no_weather", "model_refused"):
+        for code in _ALERTED:
             self._warnings.labels(code)
 
-    def count(self, exchanges: Iterable[Exchange]) -> None:
-        """Sums first, since each change of a metric takes a lock and, with several workers, a write."""
-        tally: Tally[tuple[Counter, *tuple[object, ...]]] = Tally()
-        steps: dict[str, list[int]] = {}
-        for one in exchanges:
-            self._latency(one.route).observe(one.seconds)
-            tally[self._requests, one.method, one.route, one.status] += 1
-            if one.status >= 400:
-                tally[self._errors, _CAUSES.get(one.status, "refused")] += 1
-            for source in one.sources:
-                self._age.labels(one.market, source.data).set(source.age_seconds)
-            for result in one.results:
-                tally[
-                    (self._forecasts, result.model) if result.model else (self._errors, "batch_result")
-                ] += 1
-                for warning in result.warnings:
-                    tally[self._warnings, warning.code] += 1
-                for name, usage in result.inputs.items():
-                    sums = steps.setdefault(name, [0, 0, 0])
-                    sums[0] += usage.used
-                    sums[1] += usage.filled
-                    sums[2] += usage.masked
-        for name, sums in steps.items():
-            known = canonical(name)
-            for state, amount in zip(_STATES, sums, strict=True):
-                tally[self._steps, known if known in _INPUTS else "other", state] += amount
-        for (counter, *labels), amount in tally.items():
-            self._child(counter, *labels).inc(amount)
+    def count(self, method: str, route: str, status: int, seconds: float, counts: Counts | None) -> None:
+        self._latency(route).observe(seconds)
+        self._child(self._requests, method, route, status).inc()
+        if status >= 400 and status != CALLER_LEFT:
+            self._errors.labels(_CAUSES.get(status, "refused")).inc()
+        if counts is None:
+            return
+        if counts.failures:
+            self._errors.labels("batch_result").inc(counts.failures)
+        for model, forecasts in counts.models.items():
+            self._child(self._forecasts, model).inc(forecasts)
+        for code, warnings in counts.warnings.items():
+            self._child(self._warnings, code).inc(warnings)
+        for labels, steps in counts.steps.items():
+            self._child(self._steps, *labels).inc(steps)
 
-    def render(self, forecaster: Forecaster, refused: frozenset[str]) -> bytes:
+    def render(self, forecaster: Forecaster) -> bytes:
         """The sums over every worker that there has been, and the models that this one holds now."""
         counts: CollectorRegistry | MultiProcessCollector = self._registry
         if METRICS_FOLDER in os.environ:
             counts = MultiProcessCollector(None)  # type: ignore[no-untyped-call]
+        refused = forecaster.registry.refused
         return generate_latest(_Scrape([*counts.collect(), _models(forecaster), _refused(refused)]))
 
 

@@ -2,135 +2,125 @@
 
 import asyncio
 from collections import deque
+from typing import Annotated
 
-import msgspec
-from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, Query, Request, Response
+from starlette.requests import ClientDisconnect
 
-from spotcast.app.api.errors import ErrorResponse, documented
-from spotcast.app.api.group import answer_group
-from spotcast.app.api.limits import MAX_BATCH, MAX_BATCH_BODY
-from spotcast.app.api.memory import release_memory
-from spotcast.app.api.openapi import json_body
-from spotcast.app.api.schemas.example import example
-from spotcast.app.api.schemas.request import ForecastRequest, Strict
-from spotcast.app.api.service import Service, let_others_in, service_of
-from spotcast.app.api.spare import SpareCore
-from spotcast.app.dispatch.formats import ForecastResponse
-from spotcast.model.errors import InputError
+from spotcast.app.api.errors import REFUSED, Refusal, documented
+from spotcast.app.api.limits import MAX_BATCH_BODY, MAX_BODY
+from spotcast.app.api.monitoring.counts import Counts
+from spotcast.app.api.reply import CSV, Reply
+from spotcast.app.api.schemas.batch import (
+    BatchRequest,
+    BatchResponse,
+    Result,
+    id_of,
+    join_csv,
+    join_json,
+    split,
+)
+from spotcast.app.api.schemas.example import json_body
+from spotcast.app.api.schemas.options import TidyRoute
+from spotcast.app.api.schemas.request import is_large, parse_request
+from spotcast.app.api.service import service_of
+from spotcast.app.dispatch.answer import answer
+from spotcast.app.dispatch.formats import render
+from spotcast.app.dispatch.options import Output
+from spotcast.model.forecaster import Forecaster
 
-router = APIRouter(tags=["forecast"])
+router = APIRouter(tags=["forecast"], route_class=TidyRoute)
 
-# A group is one turn, and single forecasts go in between, so it should take some ten milliseconds.
-_GROUP = 4
-_GROUP_BYTES = 100_000
+# Requests, and bytes of them, in one piece of work. Single forecasts wait behind a group on the thread.
+_THREAD_GROUP = 4, 100_000
+_POOL_GROUP = 16, 1_000_000
 _LARGE = 32  # requests, for a batch to use the spare core
-_SPARE_GROUPS = 6  # sent ahead to it, so that it never waits for this process's turn to end
-# Python's json module writes these for non-finite numbers. They are not JSON, so they are disguised as
-# numbers while the body is split, and then fail only the request that holds them.
-_DISGUISES = {b"NaN": b"9E+90901", b"Infinity": b"9E+90902"}
-
-
-class BatchRequest(Strict):
-    requests: list[ForecastRequest] = Field(
-        min_length=1, max_length=MAX_BATCH, description="Each is a body of POST /forecast."
-    )
-
-
-class Failure(BaseModel):
-    error: ErrorResponse = Field(description="What POST /forecast would have answered.")
-
-
-class BatchResponse(BaseModel):
-    results: list[ForecastResponse | Failure] = Field(description="One for each request, in the same order.")
-
-
-# A place for each request, rather than a list, whose length msgspec would check only once it was built.
-_PLACES = [(f"request{place}", msgspec.Raw, msgspec.Raw()) for place in range(MAX_BATCH)]
-_Requests = msgspec.defstruct("Requests", _PLACES, array_like=True, forbid_unknown_fields=True)
-_Unparsed = msgspec.defstruct("Unparsed", [("requests", _Requests)], forbid_unknown_fields=True)
 
 
 @router.post(
     "/forecast/batch",
     summary="Forecast many series",
     response_model=BatchResponse,
-    responses=documented(413, 422, 503),
-    openapi_extra=json_body(BatchRequest, {"requests": [example()]}),
+    responses=CSV | documented(408, 413, 422, 503),
+    openapi_extra=json_body(BatchRequest, lambda request: {"requests": [request]}),
 )
-async def forecast_batch(request: Request) -> Response:
+async def forecast_batch(request: Request, output: Annotated[Output, Query()]) -> Response:
     """A request that fails gets an `error` in its place, and the others are still answered."""
     service = service_of(request)
     with service.batches.slot():
         async with service.body(request, MAX_BATCH_BODY) as body:
-            async with service.turn():
-                batch = _Batch(service, request, _split(body))
-            results = await batch.answer()
-    if len(results) >= _LARGE:
-        asyncio.get_running_loop().call_soon(release_memory)  # once this function's buffers are freed
-    results[0] = b'{"results":[' + results[0]
-    results[-1] += b"]}"
-    return Response(b",".join(results), media_type="application/json")
+            bodies = await service.run(request, _split, body, in_pool=len(body) > MAX_BODY)
+            results, counts = await _Batch(request, bodies, output).answer()
+        if output.format == "csv":
+            return Reply(await asyncio.to_thread(join_csv, results), counts, "text/csv")
+        return Reply(await asyncio.to_thread(join_json, results), counts)
 
 
 class _Batch:
-    """Hands its requests, a group at a time, to this process and to the spare core."""
+    """Hands its requests, a group at a time, to the worker's thread and to a process on a spare core."""
 
-    def __init__(self, service: Service, request: Request, bodies: list[msgspec.Raw]) -> None:
-        self._service, self._request = service, request
-        self._waiting = deque(bodies)
-        self._results = [b""] * len(bodies)
+    def __init__(self, request: Request, bodies: list[bytes], output: Output) -> None:
+        self._request, self._output = request, output
+        self._service = service_of(request)
+        self._forecaster = self._service.forecaster
+        self._waiting = deque(enumerate(bodies))
+        self._results: dict[int, Result] = {}
+        self._counts = Counts()
 
-    async def answer(self) -> list[bytes]:
-        spare = self._service.spare if len(self._results) >= _LARGE else None
-        async with asyncio.TaskGroup() as tasks:
-            own = tasks.create_task(self._work(None))
-            if spare:
-                await asyncio.wait([own, spare.start()], return_when=asyncio.FIRST_COMPLETED)
-                for _ in range(_SPARE_GROUPS):
-                    tasks.create_task(self._work(spare))
-        return self._results
-
-    async def _work(self, spare: SpareCore | None) -> None:
-        forecaster, refused = self._service.forecaster, self._service.refused
-        while not await self._request.is_disconnected() and self._waiting:
-            first = len(self._results) - len(self._waiting)
-            bodies: list[bytes] = []
-            while self._waiting and len(bodies) < _GROUP and sum(map(len, bodies)) < _GROUP_BYTES:
-                bodies.append(bytes(self._waiting.popleft()))
-            results = await spare.answer(bodies, forecaster.bundles, refused) if spare else None
-            if results is None:
-                async with self._service.turn():
-                    results = answer_group(forecaster, bodies, refused)
-                await let_others_in()
-            self._results[first : first + len(results)] = results
-
-
-def _split(body: bytearray) -> list[msgspec.Raw]:
-    """Finds each request's bytes. Parsing them all at once would hold up every other caller."""
-    try:
+    async def answer(self) -> tuple[list[Result], Counts]:
+        spare = self._service.has_spare_core and len(self._waiting) >= _LARGE
         try:
-            return _requests(body)
-        except msgspec.ValidationError:
-            raise
-        except msgspec.DecodeError:
-            for word, number in _DISGUISES.items():
-                body = body.replace(word, number)
-            requests = _requests(body)
-            return [msgspec.Raw(_undisguised(bytes(raw))) for raw in requests]
-    except (ValueError, RecursionError) as error:
-        cause = f'expected {{"requests": [...]}} with 1 to {MAX_BATCH} requests: {str(error)[:100]}'
-        raise InputError("requests", cause) from None
+            await asyncio.gather(self._work(False), *([self._work(True)] if spare else []))
+        finally:
+            self._waiting.clear()  # if one has failed, the other stops too
+        return [self._results[place] for place in sorted(self._results)], self._counts
+
+    async def _work(self, spare: bool) -> None:
+        while self._waiting and not (spare and self._service.pool.busy):
+            group = self._take(*(_POOL_GROUP if spare else _THREAD_GROUP))
+            if await self._request.is_disconnected():
+                raise ClientDisconnect
+            bodies = list(group.values())
+            try:
+                results, counts = await self._service.run(
+                    self._request,
+                    _answer,
+                    bodies,
+                    self._output,
+                    in_pool=spare or any(map(is_large, bodies)),
+                    forecaster=self._forecaster,
+                )
+            except Refusal as refusal:  # the pool's: a time-out, or a process that was ended
+                if refusal.status >= 500:
+                    raise
+                results = [Result(id_of(body), error=refusal.document()) for body in bodies]
+                counts = Counts(failures=len(bodies))
+            self._results.update(zip(group, results, strict=True))
+            self._counts.add(counts)
+
+    def _take(self, most: int, size: int) -> dict[int, bytes]:
+        group = dict([self._waiting.popleft()])
+        while (
+            self._waiting
+            and len(group) < most
+            and sum(map(len, [*group.values(), self._waiting[0][1]])) < size
+        ):
+            group.update([self._waiting.popleft()])
+        return group
 
 
-def _requests(body: bytearray) -> list[msgspec.Raw]:
-    (places,) = msgspec.structs.astuple(msgspec.json.decode(body, type=_Unparsed))
-    if requests := [raw for raw in msgspec.structs.astuple(places) if len(raw)]:
-        return requests
-    raise msgspec.ValidationError("the list is empty")
+def _split(_: Forecaster, body: bytearray) -> list[bytes]:
+    return split(body)
 
 
-def _undisguised(request: bytes) -> bytes:
-    for word, number in _DISGUISES.items():
-        request = request.replace(number, word)
-    return request
+def _answer(forecaster: Forecaster, bodies: list[bytes], output: Output) -> tuple[list[Result], Counts]:
+    results, counts = [], Counts()
+    for body in bodies:
+        try:
+            answered = answer(forecaster, parse_request(body), output)
+            results.append(Result(answered.forecast.id, render(answered)))
+            counts.add(Counts.of(answered.forecast))
+        except REFUSED as error:
+            results.append(Result(id_of(body), error=Refusal.of(error).document()))
+            counts.failures += 1
+    return results, counts

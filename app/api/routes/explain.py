@@ -1,24 +1,23 @@
 """POST /explain."""
 
-from collections.abc import Callable
+from typing import Annotated
 
+import fastapi
 from fastapi import APIRouter, Request, Response
 
-from spotcast.app.api.answer import warnings_header
-from spotcast.app.api.drawing import draw_apart
 from spotcast.app.api.errors import documented
 from spotcast.app.api.limits import MAX_BODY
-from spotcast.app.api.monitoring.exchange import current
-from spotcast.app.api.openapi import json_body, query_parameters
-from spotcast.app.api.schemas.example import example
-from spotcast.app.api.schemas.options import ExplainOptions
+from spotcast.app.api.monitoring.counts import Counts
+from spotcast.app.api.reply import Reply
+from spotcast.app.api.schemas.example import json_body
+from spotcast.app.api.schemas.options import ExplainOptions, TidyRoute
 from spotcast.app.api.schemas.request import ForecastRequest, parse_request
-from spotcast.app.api.service import Service, service_of
+from spotcast.app.api.service import service_of
 from spotcast.app.dispatch.explanation import ExplanationResponse, explanation_json
-from spotcast.model.explanation import Explanation
-from spotcast.model.query import Query
+from spotcast.model.explain import explain
+from spotcast.model.forecaster import Forecaster
 
-router = APIRouter(tags=["forecast"])
+router = APIRouter(tags=["forecast"], route_class=TidyRoute)
 
 _PNG = {200: {"content": {"image/png": {"schema": {"type": "string", "format": "binary"}}}}}
 
@@ -28,27 +27,21 @@ _PNG = {200: {"content": {"image/png": {"schema": {"type": "string", "format": "
     summary="Forecast, and show what the forecast rests on",
     response_model=ExplanationResponse,
     responses=_PNG | documented(408, 413, 422, 503),
-    openapi_extra=json_body(ForecastRequest, example()) | query_parameters(ExplainOptions),
+    openapi_extra=json_body(ForecastRequest),
 )
-async def explain(request: Request) -> Response:
+async def explain_forecast(request: Request, options: Annotated[ExplainOptions, fastapi.Query()]) -> Response:
     """The answer of POST /forecast, with each covariate's effect and the network's attention."""
     service = service_of(request)
-    options = ExplainOptions.read(request.query_params.multi_items())
     async with service.body(request, MAX_BODY) as body:
-        if options.format == "json":
-            return await explained(service, lambda: parse_request(body), options.day)
-        with service.pictures.slot():
-            result = await _recorded(service, lambda: parse_request(body), options.day)
-            async with service.painter:
-                picture = await draw_apart(result)
-    return Response(picture, headers=warnings_header(result.forecast), media_type="image/png")
+        with (service.pictures if options.format == "png" else service.explanations).slot():
+            return await service.run(request, _explain, body, options, in_pool=True)
 
 
-async def explained(service: Service, read: Callable[[], Query], day: int) -> Response:
-    return Response(explanation_json(await _recorded(service, read, day)), media_type="application/json")
+def _explain(forecaster: Forecaster, body: bytes, options: ExplainOptions) -> Reply:
+    explanation = explain(forecaster, parse_request(body), options.day)
+    counts = Counts.of(explanation.forecast)
+    if options.format == "json":
+        return Reply(explanation_json(explanation), counts)
+    from spotcast.app.output.explanation_picture import explanation_picture
 
-
-async def _recorded(service: Service, read: Callable[[], Query], day: int) -> Explanation:
-    result = await service.explain(read, day)
-    current.get().results = (result.forecast,)
-    return result
+    return Reply(explanation_picture(explanation, "png"), counts, "image/png")

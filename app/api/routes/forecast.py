@@ -1,33 +1,39 @@
 """POST /forecast."""
 
-from fastapi import APIRouter, Request, Response
+from typing import Annotated
 
-from spotcast.app.api.answer import CSV, answer
+from fastapi import APIRouter, Query, Request, Response
+
 from spotcast.app.api.errors import documented
 from spotcast.app.api.limits import MAX_BODY
-from spotcast.app.api.openapi import json_body, query_parameters
-from spotcast.app.api.schemas.example import example
-from spotcast.app.api.schemas.options import Output
-from spotcast.app.api.schemas.request import ForecastRequest, parse_request
+from spotcast.app.api.reply import CSV, Reply
+from spotcast.app.api.schemas.example import json_body
+from spotcast.app.api.schemas.options import TidyRoute
+from spotcast.app.api.schemas.request import ForecastRequest, is_large, parse_request
 from spotcast.app.api.service import service_of
+from spotcast.app.dispatch.answer import answer
 from spotcast.app.dispatch.consumers import ConsumerResponse
 from spotcast.app.dispatch.formats import ForecastResponse
+from spotcast.app.dispatch.options import Output
+from spotcast.model.forecaster import Forecaster
 
-PATH = "/forecast"
-
-router = APIRouter(tags=["forecast"])
+router = APIRouter(tags=["forecast"], route_class=TidyRoute)
 
 
 @router.post(
-    PATH,
+    "/forecast",
     summary="Forecast one market's prices",
     response_model=ForecastResponse | ConsumerResponse,
     responses=CSV | documented(408, 413, 422, 503),
-    openapi_extra=json_body(ForecastRequest, example()) | query_parameters(Output),
+    openapi_extra=json_body(ForecastRequest),
 )
-async def forecast(request: Request) -> Response:
-    """Recent prices in, the median, mean and seven quantiles of each coming step out."""
+async def forecast(request: Request, output: Annotated[Output, Query()]) -> Response:
+    """Recent prices in, the median, mean and quantiles of each coming step out."""
     service = service_of(request)
     async with service.body(request, MAX_BODY) as body:
-        output = Output.read(request.query_params.multi_items())
-        return await answer(service, lambda: parse_request(body), output)
+        with service.forecasts.slot():
+            return await service.run(request, _forecast, body, output, in_pool=is_large(body))
+
+
+def _forecast(forecaster: Forecaster, body: bytes, output: Output) -> Reply:
+    return Reply.of(answer(forecaster, parse_request(body), output))

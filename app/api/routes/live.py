@@ -4,24 +4,25 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from spotcast.app.api.answer import CSV, answer
 from spotcast.app.api.errors import Refusal, documented
-from spotcast.app.api.monitoring.exchange import current
-from spotcast.app.api.openapi import query_parameters
-from spotcast.app.api.schemas.options import LiveOptions
-from spotcast.app.api.service import Service, service_of
+from spotcast.app.api.reply import CSV, Reply
+from spotcast.app.api.schemas.options import LiveOptions, TidyRoute
+from spotcast.app.api.service import service_of
+from spotcast.app.dispatch.answer import Answer, answer
 from spotcast.app.dispatch.consumers import ConsumerResponse
 from spotcast.app.dispatch.formats import ForecastResponse
+from spotcast.app.dispatch.options import Output
 from spotcast.app.live.zones import ZONES, find_zone
 from spotcast.model.errors import InputError, SpotcastError
+from spotcast.model.forecaster import Forecaster
 
 if TYPE_CHECKING:
     from spotcast.app.live.markets import Snapshot
 
-router = APIRouter(tags=["forecast"])
+router = APIRouter(tags=["forecast"], route_class=TidyRoute)
 
 
 class LiveSource(BaseModel):
@@ -42,48 +43,52 @@ class LiveResponse(ForecastResponse):
     summary="Forecast a European zone from public data",
     response_model=LiveResponse | ConsumerResponse,
     responses=CSV | documented(404, 422, 503),
-    openapi_extra=query_parameters(LiveOptions),
 )
 async def forecast_live(
-    request: Request, market: Annotated[str, Path(json_schema_extra={"enum": [*ZONES]})]
+    request: Request,
+    market: Annotated[str, Path(json_schema_extra={"enum": [*ZONES]})],
+    options: Annotated[LiveOptions, Query()],
 ) -> Response:
     """The published prices from now on, then the forecast. Calls Energy-Charts and Open-Meteo."""
-    service, options = service_of(request), LiveOptions.read(request.query_params.multi_items())
-    return await answer_snapshot(service, await take_snapshot(service, market), options)
+    service, snapshot = service_of(request), await take_snapshot(request, market)
+    asked = options.model_dump(include={"horizon", "model", "feed_checks"})
+    snapshot = replace(snapshot, query=replace(snapshot.query, **asked))
+    with service.forecasts.slot():
+        return await service.run(request, _forecast, snapshot, options)
 
 
-async def take_snapshot(service: Service, market: str) -> "Snapshot":
+async def take_snapshot(request: Request, market: str) -> "Snapshot":
     try:
         zone = find_zone(market)
     except InputError as error:
         raise Refusal(404, error.field, error.cause) from None
-    exchange = current.get()
-    exchange.market = zone.name
+    service, request.state.market = service_of(request), zone.name
     with service.live_callers.slot():
         try:
             snapshot = await service.live.snapshot(zone)
         except SpotcastError as error:
             retry_after = getattr(error, "retry_after", 60)
             raise Refusal(503, "prices", f"none for {zone.name}: {error}", retry_after=retry_after) from None
-    exchange.sources = snapshot.sources
+    for source in snapshot.sources:
+        request.app.state.metrics.source_age.labels(zone.name, source.data).set(source.age_seconds)
     return snapshot
 
 
-async def answer_snapshot(service: Service, snapshot: "Snapshot", options: LiveOptions) -> Response:
-    query = replace(
-        snapshot.query, horizon=options.horizon, model=options.model, feed_checks=options.feed_checks
-    )
-    fields = {"sources": snapshot.sources, "attribution": snapshot.attribution}
+def answer_snapshot(forecaster: Forecaster, snapshot: "Snapshot", output: Output) -> Answer:
+    """A fault in the data is the source's, not the caller's."""
     try:
-        response = await answer(
-            service, lambda: query, options, live=True, warnings=snapshot.warnings, fields=fields
-        )
+        return answer(forecaster, snapshot.query, output, live=True, warnings=snapshot.warnings)
     except InputError as error:
         if error.field in LiveOptions.model_fields:
             raise
         cause = f"the data from {snapshot.sources[0].name} gives no forecast: {error.cause}"
         raise Refusal(503, "prices", cause, retry_after=600) from None
-    response.headers["Spotcast-Attribution"] = quote("; ".join(snapshot.attribution), safe=" ;:,/|()")
+
+
+def _forecast(forecaster: Forecaster, snapshot: "Snapshot", output: Output) -> Reply:
+    answered = answer_snapshot(forecaster, snapshot, output)
+    reply = Reply.of(answered, sources=snapshot.sources, attribution=snapshot.attribution)
+    reply.headers["Spotcast-Attribution"] = quote("; ".join(snapshot.attribution), safe=" ;:,/|()")
     ages = (f"{source.data}={source.age_seconds}" for source in snapshot.sources)
-    response.headers["Spotcast-Data-Age"] = ", ".join(ages)
-    return response
+    reply.headers["Spotcast-Data-Age"] = ", ".join(ages)
+    return reply

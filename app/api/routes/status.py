@@ -7,7 +7,6 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
 
-from spotcast.app.api.monitoring.recorder import Recorder
 from spotcast.app.api.service import service_of
 from spotcast.model.bundle import Bundle, Source
 from spotcast.model.data.duration import format_step
@@ -46,23 +45,19 @@ class MarketInfo(BaseModel):
 
 @router.get("/health", summary="Whether the service is ready")
 async def health(request: Request) -> Health:
-    service = service_of(request)
-    forecaster = service.forecaster
+    forecaster = service_of(request).forecaster
     return Health(
         status="ready",
         model=forecaster.bundle_for(HOUR).manifest.id,
         models=[bundle.manifest.id for bundle in forecaster.bundles],
-        refused=sorted(service.refused),
+        refused=sorted(forecaster.registry.refused),
         provider=forecaster.runtime.provider,
     )
 
 
 @router.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse)
 async def metrics(request: Request) -> PlainTextResponse:
-    recorder: Recorder = request.app.state.recorder
-    recorder.flush()
-    service = service_of(request)
-    text = recorder.metrics.render(service.forecaster, service.refused)
+    text = request.app.state.metrics.render(service_of(request).forecaster)
     return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

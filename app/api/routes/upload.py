@@ -1,32 +1,44 @@
 """POST /forecast/file."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import Annotated
 
+import fastapi
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from spotcast.app.api.answer import CSV, answer
 from spotcast.app.api.errors import documented
 from spotcast.app.api.limits import MAX_BODY, MAX_UPLOAD_FILES
-from spotcast.app.api.openapi import query_parameters
-from spotcast.app.api.reading import read_apart
-from spotcast.app.api.schemas.options import FileOptions
+from spotcast.app.api.reply import CSV, Reply
+from spotcast.app.api.schemas.options import FileOptions, TidyRoute, distinct
 from spotcast.app.api.service import service_of
 from spotcast.app.dispatch import units
+from spotcast.app.dispatch.answer import answer
 from spotcast.app.dispatch.consumers import ConsumerResponse
 from spotcast.app.dispatch.formats import ForecastResponse
 from spotcast.model.data.iso_times import parse_time
 from spotcast.model.errors import InputError, quote
+from spotcast.model.forecaster import Forecaster
 from spotcast.model.query import Query
 
-router = APIRouter(tags=["forecast"])
+router = APIRouter(tags=["forecast"], route_class=TidyRoute)
 
 _FORM = "multipart/form-data"
-_CHUNK = 2**16  # bytes of the form that are parsed between other callers' turns
-_READER_OPTIONS = {"market", "timezone", "country", "covariates", "price_column", "date_order", "stamps"}
+_CHUNK = 2**16  # bytes of the form that are parsed before other callers are served
+_READER_OPTIONS = {
+    "market",
+    "timezone",
+    "country",
+    "covariates",
+    "price_column",
+    "date_order",
+    "stamps",
+    "encoding",
+}
 _FILES = {
     "type": "array",
     "items": {"type": "string", "format": "binary"},
@@ -41,43 +53,56 @@ class FileResponse(ForecastResponse):
     ]
 
 
+@dataclass(frozen=True)
+class Upload:
+    files: list[tuple[str, bytes]]  # names and contents
+    options: FileOptions
+
+    def read(self) -> tuple[Query, list[str]]:
+        """What the form asks for, and the readers' notes. Only the pool's processes load the readers."""
+        from spotcast.app.files import read_contents
+
+        options = self.options
+        reading = read_contents(self.files, **options.model_dump(include=_READER_OPTIONS))
+        query = Query(
+            reading.market,
+            reading.prices,
+            reading.covariates,
+            options.horizon,
+            parse_time(options.origin, reading.market.timezone, "origin") if options.origin else None,
+            unit=_unit(reading.unit, options.price_unit),
+            model=options.model,
+            feed_checks=options.feed_checks,
+        )
+        return query, reading.notes
+
+
 @router.post(
     "/forecast/file",
     summary="Forecast from files as their publishers deliver them",
     response_model=FileResponse | ConsumerResponse,
     responses=CSV | documented(408, 413, 422, 503),
-    openapi_extra={**query_parameters(FileOptions), "requestBody": {"required": True, "content": _BODY}},
+    openapi_extra={"requestBody": {"required": True, "content": _BODY}},
 )
-async def forecast_file(request: Request) -> Response:
+async def forecast_file(request: Request, _: Annotated[FileOptions, fastapi.Query()]) -> Response:
     """What `spotcast forecast` does, for an upload. The options may also be fields of the form."""
-    query, options, notes = await read_upload(request)
-    return await answer(service_of(request), lambda: query, options, fields={"notes": notes})
+    async with receive_upload(request) as upload:
+        return await service_of(request).run(request, _forecast, upload, in_pool=True)
 
 
-async def read_upload(request: Request) -> tuple[Query, FileOptions, list[str]]:
-    """What the form asks for, and the readers' notes."""
+@asynccontextmanager
+async def receive_upload(request: Request) -> AsyncIterator[Upload]:
     service = service_of(request)
     with service.uploads.slot():
         async with service.body(request, MAX_BODY) as body:
             files, fields = await _parts(request, body)
-            options = FileOptions.read([*request.query_params.multi_items(), *fields])
-            async with service.reader:
-                reading = await read_apart(files, options.model_dump(include=_READER_OPTIONS))
+            options = distinct([*request.query_params.multi_items(), *fields])
+            yield Upload(files, FileOptions.model_validate(options))
 
-    origin = parse_time(options.origin, reading.market.timezone, "origin") if options.origin else None
-    unit = _unit(reading.unit, options.price_unit)
-    query = Query(
-        reading.market,
-        reading.prices,
-        reading.covariates,
-        options.horizon,
-        origin,
-        None,
-        unit,
-        options.model,
-        feed_checks=options.feed_checks,
-    )
-    return query, options, reading.notes
+
+def _forecast(forecaster: Forecaster, upload: Upload) -> Reply:
+    query, notes = upload.read()
+    return Reply.of(answer(forecaster, query, upload.options), notes=notes)
 
 
 async def _parts(request: Request, body: bytearray) -> tuple[list[tuple[str, bytes]], list[tuple[str, str]]]:

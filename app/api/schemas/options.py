@@ -1,18 +1,20 @@
 """Options in the query string: how to answer, and what a request without a JSON body needs besides."""
 
-from collections.abc import Iterable
-from typing import Annotated, Self
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Annotated, Any, Literal
+from urllib.parse import urlencode
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, BeforeValidator, Field
 
 from spotcast.app.api.schemas.request import FEED_CHECKS, Text
-from spotcast.app.dispatch import options
-from spotcast.model.errors import InputError, quote
-
-_EXPLAIN_FORMATS = ["json", "png"]
+from spotcast.app.dispatch.options import Output
+from spotcast.model.errors import InputError
 
 
-def _horizon(text: str) -> int | str:
+def _horizon(given: object) -> int | str:
+    text = str(given)
     if text.isdecimal() and len(text) < 10:
         return int(text)
     if text[:1] not in ("P", "p"):
@@ -23,21 +25,10 @@ def _horizon(text: str) -> int | str:
 TextHorizon = Annotated[int | Text, BeforeValidator(_horizon, json_schema_input_type=str)]
 
 
-class _Options(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+class PageOptions(BaseModel, extra="forbid"):
+    """Output options would change the forecast, but not the prices and the record drawn beside it."""
 
-    @classmethod
-    def read(cls, pairs: Iterable[tuple[str, str]]) -> Self:
-        """An empty value, as a form sends for a field left alone, is no value."""
-        given: dict[str, str] = {}
-        for name, value in pairs:
-            if (value := value.strip()) and given.setdefault(name, value) != value:
-                raise InputError(name[:40], "is given twice, with different values")
-        return cls.model_validate(given)
-
-
-class Output(options.Output, _Options):
-    pass
+    horizon: TextHorizon = "P2D"
 
 
 class LiveOptions(Output):
@@ -52,9 +43,12 @@ class FileOptions(Output):
     market: Text | None = Field(None, description="A preset: gives the clock, and picks among zones' prices.")
     timezone: Text | None = Field(None, description="Any other market's IANA zone.")
     country: Text | None = Field(None, description="An ISO 3166 code, for holidays, with `timezone`.")
-    horizon: TextHorizon = Field(24, description="A number of steps of the answer, or a duration like P1D.")
+    horizon: TextHorizon = Field(
+        "24", validate_default=True, description="A number of steps of the answer, or a duration like P1D."
+    )
     origin: Text | None = Field(None, description="Where to start; by default after the last price.")
     model: Text | None = Field(None, description="A model's folder, name or id from GET /models.")
+    feed_checks: bool = Field(True, description=FEED_CHECKS)
     covariates: str | None = Field(
         None, max_length=5000, description="Columns to use, such as `load,wind`, or `none`."
     )
@@ -64,22 +58,35 @@ class FileOptions(Output):
     price_unit: Text | None = Field(None, description="Such as EUR/MWh, where the files do not state it.")
     date_order: Text | None = Field(None, description="How to read 01/02/2025: `dmy`, `mdy` or `ymd`.")
     stamps: Text | None = Field(None, description="`start` or `end`, for files that do not say.")
-    feed_checks: bool = Field(True, description=FEED_CHECKS)
+    encoding: Text | None = Field(None, description="Of text files that are not UTF-8, such as `cp1252`.")
 
 
-class ExplainOptions(_Options):
+class ExplainOptions(BaseModel, extra="forbid"):
     day: int = Field(1, ge=1, lt=10**9, description="The lead day whose attention is given.")
-    format: str = Field(
-        "json", description="The data, or a figure of it.", json_schema_extra={"enum": [*_EXPLAIN_FORMATS]}
+    format: Annotated[Literal["json", "png"], BeforeValidator(str.lower)] = Field(
+        "json", description="The data, or a figure of it."
     )
 
-    @field_validator("format")
-    @classmethod
-    def _known_format(cls, text: str) -> str:
-        return _one_of(text.lower(), _EXPLAIN_FORMATS)
+
+def distinct(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Each option once. An empty value, as a form sends for a field left alone, is no value."""
+    given: dict[str, str] = {}
+    for name, value in pairs:
+        if (value := value.strip()) and given.setdefault(name, value) != value:
+            raise InputError(name[:40], "is given twice, with different values")
+    return given
 
 
-def _one_of(text: str, choices: list[str]) -> str:
-    if text not in choices:
-        raise ValueError(f"expected one of {', '.join(choices)}; found {quote(text)}")
-    return text
+class TidyRoute(APIRoute):
+    """FastAPI would take the last of an option that is given twice, and an empty value for a value."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def tidied(request: Request) -> Response:
+            if not request.scope["query_string"]:
+                return await handle(request)
+            query = urlencode(distinct(request.query_params.multi_items())).encode()
+            return await handle(Request({**request.scope, "query_string": query}, request.receive))
+
+        return tidied

@@ -16,6 +16,8 @@ from spotcast.model.errors import InputError
 from spotcast.model.limits import MAX_COVARIATES, MAX_NAME
 from spotcast.model.query import Query
 
+_MANY_SERIES = 256
+
 FEED_CHECKS = "Whether to mask values that look like a faulty feed. `false` takes them as sent."
 
 Text = Annotated[str, Field(max_length=MAX_NAME)]
@@ -141,15 +143,24 @@ class ForecastRequest(Strict):
         )
 
 
+def is_large(body: bytes | bytearray) -> bool:
+    """Whether it may take many times as long as a usual request. Each series costs, however short."""
+    return len(body) > MEGABYTE or body.count(b"[") > _MANY_SERIES
+
+
 def parse_request(body: bytes | bytearray) -> Query:
     # Counted in the raw bytes: parsed, a short number or an empty list takes twenty times its room.
     if len(body) > MAX_BODY:
         raise Refusal(413, "body", f"larger than the limit of {MAX_BODY // MEGABYTE} MB")
     if len(body) > 2 * MAX_POINTS and body.count(b",") > MAX_POINTS:
         raise InputError("body", f"more than {MAX_POINTS:,} points (values and times), which is the limit")
-    if len(body) > MEGABYTE and sum(map(body.count, (b'":', b"[", b"{"))) > MAX_FIELDS:
+    if len(body) > 2 * MAX_FIELDS and _fields(body) > MAX_FIELDS:  # each takes two bytes at least
         raise InputError("body", f"more than {MAX_FIELDS:,} fields, lists and objects, which is the limit")
     return ForecastRequest.model_validate_json(body).to_query()
+
+
+def _fields(body: bytes | bytearray) -> int:
+    return sum(map(body.translate(None, b" \t\r\n").count, (b'":', b"[", b"{")))
 
 
 def _clock(block: Block, timezone: str, field: str, columns: dict[str, Values]) -> tuple[Ints, int | None]:

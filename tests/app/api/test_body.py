@@ -3,7 +3,7 @@ import asyncio
 import orjson
 import pytest
 
-from spotcast.app.api import service
+from spotcast.app.api import limits
 from spotcast.app.api.main import create_app
 from spotcast.model.bundle import bundled
 from spotcast.model.forecaster import Forecaster
@@ -26,7 +26,7 @@ def status(app, messages):
         sent.append(message)
 
     asyncio.run(app(scope, receive, send))
-    return sent[0]["status"]
+    return sent[0]["status"] if sent else None
 
 
 def part(content, more):
@@ -38,7 +38,7 @@ def test_a_body_may_arrive_in_parts_some_of_them_empty(app, body):
     assert status(app, [part(content[:99], True), part(b"", True), part(content[99:], False)]) == 200
 
 
-@pytest.mark.parametrize("ending", [[], [{"type": "http.disconnect"}]], ids=["stalled", "disconnected"])
-def test_a_body_that_never_ends_gets_no_forecast(app, body, ending, monkeypatch):
-    monkeypatch.setattr(service, "BODY_TIMEOUT", 0.01)
-    assert status(app, [part(orjson.dumps(body), True), *ending]) == 408
+@pytest.mark.parametrize(("ending", "expected"), [([], 408), ([{"type": "http.disconnect"}], None)])
+def test_a_body_that_never_ends_gets_no_forecast(app, body, ending, expected, monkeypatch):
+    monkeypatch.setattr(limits, "BODY_TIMEOUT", 0.01)
+    assert status(app, [part(orjson.dumps(body), True), *ending]) == expected

@@ -29,4 +29,15 @@ def test_execute_on_the_prefilled_example_gives_a_forecast_without_internet(brow
     shown = page.locator(".live-responses-table .highlight-code pre").inner_text()
     page.screenshot(path=tmp_path / "docs.png", full_page=True)
     answer = json.loads(shown)
-    assert (len(answer["forecast"]), answer["warnings"], outside) == (24, [], [])
+    assert (len(answer["forecast"]), outside) == (24, [])
+
+
+def test_every_example_forecasts_from_its_last_price(server):
+    content = server.client.get("/openapi.json").json()["paths"]["/forecast"]["post"]["requestBody"][
+        "content"
+    ]
+    examples = [example["value"] for example in content["application/json"]["examples"].values()]
+    assert [("covariates" in body, "origin" in body) for body in examples] == [(True, False), (False, False)]
+    for body in examples:
+        warnings = server.client.post("/forecast", json=body).json()["warnings"]
+        assert [warning["code"] for warning in warnings] == ["stale_prices"]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import re
 import time
@@ -12,7 +13,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from spotcast.app.api.main import create_app
-from spotcast.app.api.monitoring.logs import MAX_LINES, Writer
+from spotcast.app.api.monitoring.logs import MAX_LINES, BackgroundHandler
 from spotcast.model.bundle import bundled
 from spotcast.model.forecaster import Forecaster
 
@@ -156,12 +157,12 @@ def test_a_crash_is_a_counted_500_whose_trace_leaves_out_the_message(body, monke
 
 def test_a_pipe_that_nobody_reads_costs_lines_and_blocks_nothing():
     reading, writing = os.pipe()
-    writer, total = Writer(writing), 2 * MAX_LINES
+    handler, dropped, total = BackgroundHandler(writing), [], MAX_LINES + 2000
+    handler.on_drop = lambda: dropped.append(1)
     for number in range(total):
-        writer.write([b"%199d\n" % number])
-    dropped = writer.take_dropped()
-    assert 0 < dropped <= MAX_LINES
+        handler.handle(logging.makeLogRecord({"msg": f"{number:199}"}))
+    assert 0 < len(dropped) <= 2000
     with os.fdopen(reading, "rb") as pipe:
-        numbers = [int(pipe.readline()) for _ in range(total - dropped)]
+        numbers = [int(json.loads(pipe.readline())["message"]) for _ in range(total - len(dropped))]
     os.close(writing)
     assert numbers == sorted(set(numbers))

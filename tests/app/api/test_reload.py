@@ -13,7 +13,7 @@ import pytest
 
 from spotcast.app.api import reload as models
 from spotcast.app.api.schemas.request import parse_request
-from spotcast.app.api.service import Service, service_of
+from spotcast.app.api.service import Service
 from spotcast.app.dispatch import answer as dispatch
 from spotcast.app.dispatch.formats import render
 from spotcast.app.settings import Settings, read_settings
@@ -38,22 +38,22 @@ def worker(request, tmp_path, body, monkeypatch):
     """A service with ONE for DE-LU, which looks at its folder only when told to."""
     monkeypatch.setattr(models, "INTERVAL", 3600)
     write_folder(tmp_path / "DE-LU", ONE.files)
-    service = Service(Forecaster([BUNDLED], gather=request.param), False, Settings(models=tmp_path))
+    service = Service(Forecaster([BUNDLED], gather=request.param), Settings(models=tmp_path))
     with asyncio.Runner() as runner:
 
         def look(times=1):
             for _ in range(times):
                 runner.run(service._models.refresh())
 
-        def forecast(of=service):
-            return of.forecaster.forecast(parse_request(orjson.dumps(body)))
+        def forecast(of=None):
+            return (of or service.forecaster).forecast(parse_request(orjson.dumps(body)))
 
         runner.run(service.start())
         yield SimpleNamespace(
             service=service,
             folder=tmp_path / "DE-LU",
             look=look,
-            model=lambda of=service: forecast(of).model,
+            model=lambda of=None: forecast(of).model,
             warnings=lambda: [warning.code for warning in forecast().warnings],
             run=runner.run,
         )
@@ -97,18 +97,17 @@ def test_swaps_under_load_fail_no_request_and_reach_every_worker(
             caller.result()
         assert versions[-1].manifest.id in server.client.get("/health").json()["models"]
         assert "Refused" not in server.log.read_text()
-        assert "one core" not in server.log.read_text()
 
 
 def test_a_request_ends_on_its_bundle_which_is_then_freed(worker):
-    request = SimpleNamespace(scope={}, app=SimpleNamespace(state=worker))
-    assert worker.model(service_of(request)) == ONE.manifest.id
+    taken = worker.service.forecaster
+    assert worker.model(taken) == ONE.manifest.id
     sessions = [weakref.ref(session) for session in worker.service.forecaster.runtime._sessions.values()]
     write_folder(worker.folder, TWO.files)
     worker.look(3)
-    assert (worker.model(service_of(request)), worker.model()) == (ONE.manifest.id, TWO.manifest.id)
+    assert (worker.model(taken), worker.model()) == (ONE.manifest.id, TWO.manifest.id)
     assert all(session() for session in sessions)
-    del request
+    del taken
     worker.look()
     assert not any(session() for session in sessions)
 
@@ -183,11 +182,11 @@ def test_a_refusal_stands_until_the_bundle_is_mended_or_removed(worker):
     for end in (lambda: write_folder(worker.folder, TWO.files), lambda: shutil.rmtree(worker.folder)):
         (worker.folder / MANIFEST).write_bytes(b"")
         worker.look(2)
-        assert worker.service.refused == {"DE-LU"}
+        assert worker.service.forecaster.registry.refused == {"DE-LU"}
         assert "model_refused" not in worker.warnings()  # its own earlier model still answers
         end()
         worker.look(2)
-        assert not worker.service.refused
+        assert not worker.service.forecaster.registry.refused
 
 
 def test_a_bundle_that_is_damaged_at_start_up_shows_on_every_route_until_a_swap(start_server, tmp_path, body):

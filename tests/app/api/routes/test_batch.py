@@ -1,15 +1,11 @@
+import csv
+import io
 import json
-import os
-import signal
-import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from spotcast.app.api.limits import MAX_BATCH
-from spotcast.app.settings import cores
 
 
 def test_each_item_gets_what_a_single_call_would(server, body):
@@ -56,28 +52,31 @@ def test_other_callers_are_served_while_a_full_batch_runs(server, body):
     assert batch.result().json()["results"] == singles * (MAX_BATCH // 5)
 
 
-def command_line(pid):
-    try:
-        return Path(f"/proc/{pid}/cmdline").read_text()
-    except OSError:
-        return ""
+@pytest.mark.parametrize("options", ["unit=kWh&tax=0.19&step=30&quantile=0.9", "format=evcc&surcharge=0.1"])
+def test_output_options_apply_to_every_request(server, body, options):
+    single = server.client.post(f"/forecast?{options}", json=body).json()
+    batch = server.client.post(f"/forecast/batch?{options}", json={"requests": [body] * 40})
+    assert batch.json()["results"] == [single] * 40
 
 
-@pytest.mark.skipif(sys.platform != "linux" or cores() < 2, reason="needs /proc and a spare core")
-@pytest.mark.parametrize("killed", ["spare", "worker", "neither"])
-def test_the_spare_process_may_die_and_never_outlives_its_worker(start_server, body, killed):
-    with start_server("--device", "cpu") as server:
-        expected = {"results": [server.client.post("/forecast", json=body).json()] * 40}
-        assert server.client.post("/forecast/batch", json={"requests": [body] * 40}).json() == expected
-        children = Path(f"/proc/{server.process.pid}/task/{server.process.pid}/children").read_text().split()
-        (spare,) = (int(pid) for pid in children if "spotcast.app.api.spare" in command_line(pid))
-        if killed == "spare":
-            os.kill(spare, signal.SIGKILL)
-            assert server.client.post("/forecast/batch", json={"requests": [body] * 40}).json() == expected
-        elif killed == "worker":
-            server.process.kill()
-    deadline = time.monotonic() + 60
-    while command_line(spare):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    assert killed == "worker" or not any(word in server.log.read_text() for word in ("Traceback", "leaked"))
+def test_an_unknown_option_is_refused(server, body):
+    response = server.client.post("/forecast/batch?taxes=0.19", json={"requests": [body]})
+    assert (response.status_code, response.json()["detail"][0]["field"]) == (422, "taxes")
+
+
+def test_ids_come_back_with_forecasts_and_with_errors(server, body):
+    items = [body | {"id": "Nöde 1"}, {"id": "NaN", "horizon": float("nan")}, body, {"id": 7}]
+    results = server.client.post("/forecast/batch", content=json.dumps({"requests": items})).json()["results"]
+    assert [result.get("id") for result in results] == ["Nöde 1", "NaN", None, None]
+    assert ["error" in result for result in results] == [False, True, False, True]
+    assert server.client.post("/forecast", json=items[0]).json() == results[0]
+
+
+def test_csv_is_one_table_whose_ids_stay_text(server, body):
+    body["horizon"] = 2
+    items = [{"id": 'a,"b"\n'}, body | {"id": "=1+1"}, body]
+    response = server.client.post("/forecast/batch?format=csv", json={"requests": items})
+    rows = list(csv.DictReader(io.StringIO(response.text)))
+    single = list(csv.DictReader(server.client.post("/forecast?format=csv", json=body).text.splitlines()))
+    assert rows[0] == dict.fromkeys(single[0], "") | {"id": 'a,"b"\n', "error": "prices: Field required"}
+    assert rows[1:] == [row | {"id": name, "error": ""} for name in ("'=1+1", "2") for row in single]

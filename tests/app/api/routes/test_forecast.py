@@ -193,8 +193,10 @@ def test_one_covariate_that_misses_the_window_is_refused_among_sound_ones(server
         (b"[" * 100_000, "recursion limit"),
         (b'{"prices":{"values":[' + b"0," * (MAX_POINTS + 1) + b"0]}}", "points"),
         (b'{"covariates":[' + b"[]," * 8 * MAX_FIELDS + b"[]]}", "fields"),
+        (b"{" + b'"":0,' * MAX_FIELDS + b'"":0}', "fields"),
+        (b"{" + b'"" :0,' * MAX_FIELDS + b'"":0}', "fields"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_body_that_is_not_a_request_is_refused(server, content, cause):
     refused(server.client.post("/forecast", content=content), 422, "body", cause)

@@ -1,16 +1,12 @@
 """POST /forecast/file."""
 
-import asyncio
 import json
-from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 import pytest
 from numpy.testing import assert_allclose
 
-from spotcast.app.api import reading
 from spotcast.app.api.limits import MAX_BODY
-from spotcast.model.errors import InputError
 
 
 def table(body, header, *columns):
@@ -55,7 +51,7 @@ def test_faults_name_their_cause_in_the_apis_own_words(server, body, prices):
     two = table(body, "time;price north;price south", values, values[::-1])
     cut = b'--x\r\nContent-Disposition: form-data; name="files"; filename="a.csv"\r\n\r\n' + prices[1][1]
     for request, status, cause in [
-        ({"files": {"files": ("two.csv", two)}}, 422, "Choose with price_column"),
+        ({"files": {"files": ("two.csv", two)}}, 422, "Choose with `price_column`"),
         ({"files": [prices], "params": {"price_unit": "EUR/kWh"}}, 422, "contradicts"),
         ({"files": [prices], "data": {"horizont": "5"}}, 422, "unknown field"),
         ({"files": {"files": ("empty.csv", b"")}}, 422, "empty.csv"),
@@ -67,22 +63,6 @@ def test_faults_name_their_cause_in_the_apis_own_words(server, body, prices):
     ]:
         response = server.client.post("/forecast/file", **request)
         assert (response.status_code, cause in response.text) == (status, True), response.text
-
-
-def test_other_callers_are_served_while_a_file_is_read(server, body, prices):
-    answered = 0
-    with ThreadPoolExecutor(1) as pool:
-        upload = pool.submit(server.client.post, "/forecast/file", files=[prices])
-        while not upload.done():
-            answered += server.client.get("/health").is_success
-    assert upload.result().is_success
-    assert answered > 20
-
-
-def test_a_reader_that_takes_too_long_is_stopped(monkeypatch, prices):
-    monkeypatch.setattr(reading, "READ_TIMEOUT", 0.01)
-    with pytest.raises(InputError, match="takes more than"):
-        asyncio.run(reading.read_apart([prices[1]], {}))
 
 
 def test_swagger_ui_uploads_a_file(browser, server, prices, tmp_path):

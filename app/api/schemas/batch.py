@@ -1,0 +1,134 @@
+"""A batch: its schema, the way from its bytes to those of each request, and from results to an answer."""
+
+import csv
+import io
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, NotRequired
+
+import msgspec
+import orjson
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from spotcast.app.api.errors import ErrorResponse
+from spotcast.app.api.limits import MAX_BATCH, MAX_ID
+from spotcast.app.api.schemas.request import ForecastRequest, Strict
+from spotcast.app.dispatch.consumers import ConsumerResponse
+from spotcast.app.dispatch.formats import ForecastResponse
+from spotcast.model.errors import InputError
+
+# Python's json module writes these for non-finite numbers. They are not JSON, so they are disguised as
+# numbers while the body is split, and then fail only the request that holds them.
+_DISGUISES = {b"NaN": b"9E+90901", b"Infinity": b"9E+90902"}
+
+
+class BatchRequest(Strict):
+    requests: list[ForecastRequest] = Field(
+        min_length=1, max_length=MAX_BATCH, description="Each is a body of POST /forecast."
+    )
+
+
+class Failure(TypedDict):
+    id: NotRequired[Annotated[str, Field(description="The request's `id`, if it gave one.")]]
+    error: Annotated[ErrorResponse, Field(description="What POST /forecast would have answered.")]
+
+
+class BatchResponse(TypedDict):
+    results: Annotated[
+        list[ForecastResponse | ConsumerResponse | Failure],
+        Field(description="One for each request, in the same order."),
+    ]
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str | None
+    body: bytes = b""  # in the format that was asked for
+    error: ErrorResponse | None = None
+
+
+class _Named(msgspec.Struct):
+    id: Annotated[str, msgspec.Meta(max_length=MAX_ID)] | None = None
+
+
+# A place for each request, rather than a list, whose length msgspec would check only once it was built.
+_PLACES = [(f"request{place}", msgspec.Raw, msgspec.Raw()) for place in range(MAX_BATCH)]
+_Requests = msgspec.defstruct("Requests", _PLACES, array_like=True, forbid_unknown_fields=True)
+_Unparsed = msgspec.defstruct("Unparsed", [("requests", _Requests)], forbid_unknown_fields=True)
+
+
+def split(body: bytearray) -> list[bytes]:
+    """Each request's bytes. They are parsed one by one, so that one's fault is no other's."""
+    try:
+        try:
+            return _requests(body)
+        except msgspec.ValidationError:
+            raise
+        except msgspec.DecodeError:
+            return [_undisguised(request) for request in _requests(_disguised(body))]
+    except (ValueError, RecursionError) as error:
+        cause = f'expected {{"requests": [...]}} with 1 to {MAX_BATCH} requests: {str(error)[:100]}'
+        raise InputError("requests", cause) from None
+
+
+def id_of(request: bytes) -> str | None:
+    """Of a request that has failed, and may be unreadable."""
+    with suppress(ValueError, RecursionError):
+        name = msgspec.json.decode(_disguised(request), type=_Named).id
+        return name and _undisguised(name.encode()).decode()
+    return None
+
+
+def join_json(results: Sequence[Result]) -> bytes:
+    def failure(name: str | None, error: ErrorResponse) -> bytes:
+        return orjson.dumps(Failure(error=error) if name is None else Failure(id=name, error=error))
+
+    parts = [failure(result.id, result.error) if result.error else result.body for result in results]
+    parts[0] = b'{"results":[' + parts[0]
+    parts[-1] += b"]}"
+    return b",".join(parts)
+
+
+def join_csv(results: Sequence[Result]) -> bytes:
+    """One table. `id` is the request's, or else its place from 0. A failure is a row with an `error`."""
+    header = next((result.body.partition(b"\n")[0] for result in results if result.body), b"start,end")
+    parts = [b"id,%b,error\n" % header]
+    for place, result in enumerate(results):
+        name = _cell(str(place) if result.id is None else result.id)
+        own, _, rows = result.body.partition(b"\n")
+        if own == header:
+            parts += [name, b",", rows[:-1].replace(b"\n", b",\n%b," % name), b",\n"]
+            continue
+        cause = "format: its columns differ from the first result's, so it needs a batch of its own"
+        if result.error:
+            cause = "; ".join(f"{fault['field']}: {fault['message']}" for fault in result.error["detail"])
+        parts += [name, b"," * (header.count(b",") + 2), _cell(cause), b"\n"]
+    return b"".join(parts)
+
+
+def _cell(text: str) -> bytes:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    line = io.StringIO()
+    csv.writer(line).writerow(["'" * text.startswith(("=", "+", "-", "@", "\t", "\r")) + text])
+    return line.getvalue().removesuffix("\r\n").encode()
+
+
+def _requests(body: bytes | bytearray) -> list[bytes]:
+    (places,) = msgspec.structs.astuple(msgspec.json.decode(body, type=_Unparsed))
+    if requests := [bytes(raw) for raw in msgspec.structs.astuple(places) if len(raw)]:
+        return requests
+    raise msgspec.ValidationError("the list is empty")
+
+
+def _disguised(body: bytes | bytearray) -> bytes | bytearray:
+    for word, number in _DISGUISES.items():
+        body = body.replace(word, number)
+    return body
+
+
+def _undisguised(request: bytes) -> bytes:
+    for word, number in _DISGUISES.items():
+        request = request.replace(number, word)
+    return request

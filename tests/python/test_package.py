@@ -1,8 +1,10 @@
 import inspect
+import os
 import re
 import subprocess
 import sys
 import warnings
+import zipfile
 
 import pytest
 
@@ -54,6 +56,21 @@ except spotcast.SpotcastError as error:
     print(error)
 """
     assert run(code, tmp_path).startswith("24 2\ntraining needs the train extra")
+
+
+def test_the_wheel_holds_every_file_of_the_package_once_and_nothing_beside_it(tmp_path):
+    root = Path(__file__).parents[2]
+    # `build` makes the sdist, and the wheel from that.
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path, root], check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        packed = [name for name in wheel.namelist() if ".dist-info/" not in name]
+    files = [
+        Path(folder, name).relative_to(root / "src").as_posix()
+        for folder, _, names in os.walk(root / "src" / "spotcast", followlinks=True)
+        for name in names
+        if not name.endswith(".pyc")
+    ]
+    assert sorted(packed) == sorted(files)
 
 
 def test_every_keyword_is_described_by_its_function_or_by_forecast():

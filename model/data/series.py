@@ -30,7 +30,7 @@ class Series:
 INSTANTS = frozenset({"temperature", "humidity", "wind_speed", "wind_speed_offshore", "cloud_cover"})
 # Forecast a week ahead. Every other covariate counts as published one day ahead.
 WEATHER = INSTANTS | {"radiation", "precipitation", "pressure", "dew_point", "wind_direction", "wind_gusts"}
-_KNOWN = WEATHER | {"price", "load", "wind", "solar", "generation", "renewables", "zonal_load"}
+KNOWN = WEATHER | {"price", "load", "wind", "solar", "generation", "renewables", "zonal_load"}
 
 
 @overload
@@ -45,4 +45,4 @@ def extent(values: Ints | Floats) -> tuple[float, float]:
 def canonical(name: str) -> str:
     """`Wind Speed` is `wind_speed`. Names that spotcast does not know stay as they are."""
     plain = name.strip().lower().replace(" ", "_").replace("-", "_")
-    return plain if plain in _KNOWN else name
+    return plain if plain in KNOWN else name

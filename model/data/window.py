@@ -1,30 +1,42 @@
 """From a table and an origin to the window that the model reads, with an account of what is in it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil, isclose
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spotcast.model.bundle import Manifest
-from spotcast.model.data.feed_checks import NEVER_ZERO, off_scale, stuck, zeroed
-from spotcast.model.data.series import DAY, HOUR, Floats, extent
+from spotcast.model.data.feed_checks import Finding, judge
+from spotcast.model.data.feed_checks.report import ADVICE, describe, notice
+from spotcast.model.data.feed_checks.units import SHORTEST
+from spotcast.model.data.series import DAY, HOUR, Floats, Ints, extent
 from spotcast.model.data.table import Table, Window, fill_gaps
 from spotcast.model.data.time import add_days, show
 from spotcast.model.errors import InputError, Notice
-from spotcast.model.limits import MIN_HISTORY, MIN_OVERLAP, RECENT
+from spotcast.model.limits import MIN_HISTORY, MIN_OVERLAP, RECENT, SHORT_GAP
 from spotcast.model.query import Usage
 
 _CONSTANT = 1e-7  # relative: a range this narrow is rounding, and the features would leave it out
+_PASSES = 3  # of the feed checks over the prices: one fault may hide another
 
 
 @dataclass(frozen=True)
 class Plan:
-    window: Window  # begins to forecast at the last price, with the covariates that can be used
+    window: Window  # begins to forecast at the last sound price, with the covariates that can be used
     horizon: int  # of the graph
     wanted: slice  # of the graph's steps; those before it bridge to the origin
     unused: dict[str, str]  # why each of the other covariates is left out
-    zeros: dict[str, str]  # why the zeros that some covariates end in are doubted
+    findings: list[Finding]  # of the feed checks
     unseen: int  # steps of the day that had no price all week
+
+    @property
+    def faulty_prices(self) -> Ints:
+        """The start of each step whose price was judged faulty. A price that is only discounted is not."""
+        step = self.window.step
+        spans = [np.arange(f.start, f.end, step) for f in self.findings if f.name == "price" and f.masked]
+        return np.unique(np.concatenate([np.empty(0, np.int64), *spans]))
 
 
 def plan(
@@ -37,27 +49,43 @@ def plan(
     feed_checks: bool = True,
 ) -> Plan:
     """`history` reads fewer steps than the model could. Without `feed_checks`, values are taken as sent."""
-    known = _end_of_prices(table, origin)
+    read, timezone = min(history or manifest.history, manifest.history), table.market.timezone
+    sound, findings = table, list[Finding]()
+    for passes in range(_PASSES + 1):
+        known = _end_of_prices(sound, origin)
+        try:
+            check_reach(manifest, timezone, known, origin, steps)
+            _check_history(sound, known, read)
+        except InputError as error:
+            if not findings:
+                raise
+            cause = f"{describe(findings, timezone)}. Without them, {error.cause}. {ADVICE}"
+            raise InputError("prices", cause) from None
+        if not feed_checks or passes == _PASSES:
+            break
+        sound, found = _judge_prices(sound, known, read)
+        findings += found
+        if _end_of_prices(sound, origin) == known:
+            break
     bridge = (origin - known) // table.step
-    check_reach(manifest, table.market.timezone, known, origin, steps)
     horizon = min(graph.horizon for graph in manifest.graphs if graph.horizon >= bridge + steps)
 
-    read = min(history or manifest.history, manifest.history)
-    _check_history(table, known, read)
     window = table.window(known, read, horizon, as_issued)
-    window, zeros = _mask_zeros(window) if feed_checks else (window, {})
-    unused = {name: zeros.get(name, cause) for name, cause in _unusable(window).items()}
-    if unused:
-        rows = [row for row, name in enumerate(window.names) if name not in unused]
-        window = replace(
-            window, names=tuple(window.names[row] for row in rows), covariates=window.covariates[rows]
-        )
+    if findings:
+        window = replace(window, prices=sound.window(known, read, 0).prices)
+    window, unused = _drop_unusable(window)
+    if feed_checks:
+        window, found = _judge_covariates(table, window)
+        if found:
+            findings += [finding for finding in found if finding.start < origin + steps * table.step]
+            window, spoilt = _drop_unusable(window)
+            unused |= spoilt
     window, unseen = _fill_unseen(window)
     if unread := manifest.history - read:
         window = replace(
             window, prices=_pad(window.prices, unread), covariates=_pad(window.covariates, unread)
         )
-    return Plan(window, horizon, slice(bridge, bridge + steps), unused, zeros, unseen)
+    return Plan(window, horizon, slice(bridge, bridge + steps), unused, findings, unseen)
 
 
 def check_reach(manifest: Manifest, timezone: str, known: int, origin: int, steps: int) -> None:
@@ -75,19 +103,11 @@ def account(table: Table, plan: Plan, step: int) -> tuple[dict[str, Usage], list
     window, timezone = plan.window, table.market.timezone
     history = len(window.prices)
     first = max(history - (window.origin - table.start) // table.step, 0)
+    start = window.origin - (history - first) * table.step
     raw = table.unfilled(window.origin, history - first, plan.wanted.stop)
     rows = {"price": window.prices, **dict(zip(window.names, window.covariates, strict=True))}
     per_step = step // table.step
     inputs, notices = {}, []
-    if cause := stuck(window.prices, table.step):
-        message = (
-            f"{cause}, unlike the earlier ones; the price feed may be stuck. Send null for a missing price"
-        )
-        notices.append(Notice("prices_stuck", message))
-    for name, cause in plan.zeros.items():
-        if name in rows:
-            fate = "masked" if name in NEVER_ZERO else "used"
-            notices.append(Notice("covariate_zero", f"{name}'s last values are {fate}: {cause}"))
     if plan.unseen:
         message = (
             f"the same {plan.unseen * table.step / HOUR:g} hours of each day had no price all week; they are "
@@ -95,46 +115,87 @@ def account(table: Table, plan: Plan, step: int) -> tuple[dict[str, Usage], list
         )
         notices.append(Notice("hours_never_priced", message))
     for name, given in zip(("price", *raw.names), (raw.prices, *raw.covariates), strict=True):
+        findings = [finding for finding in plan.findings if finding.name == name]
         if name not in rows:
             inputs[name] = Usage(0, 0, len(given) // per_step)
-            notices.append(Notice("covariate_unused", f"{name} is not used: {plan.unused[name]}"))
+            cause = plan.unused[name]
+            if findings:
+                cause = f"{describe(findings, timezone)}. {ADVICE}"
+            notices.append(Notice("covariate_unused", f"{name} is not used: {cause}"))
             continue
         absent = np.isnan(rows[name][first : first + len(given)])
+        filled = np.isnan(given) > absent
         masked = int(np.count_nonzero(absent))
-        filled = int(np.count_nonzero(np.isnan(given) > absent))
-        used = len(given) - filled - masked
-        inputs[name] = Usage(ceil(used / per_step), ceil(filled / per_step), ceil(masked / per_step))
-        if masked:
+        bridged = 0
+        if findings:
+            notices.append(notice(findings, timezone))
+            reach = len(given) + (name == "price") * plan.wanted.start
+            faulty = _faulty(findings, start, table.step, reach)
+            faulty, bridged = faulty[: len(given)], int(np.count_nonzero(faulty[len(given) :]))
+            masked, filled, absent = int(np.count_nonzero(absent | faulty)), filled > faulty, absent > faulty
+        counts = len(given) - np.count_nonzero(filled) - masked, np.count_nonzero(filled), masked + bridged
+        inputs[name] = Usage(*(ceil(count / per_step) for count in counts))
+        if missing := int(np.count_nonzero(absent)):
             before, after = int(absent.argmin()), int(absent[::-1].argmin())
             if after:
                 stop = show(timezone, window.origin + (plan.wanted.stop - after) * table.step)
                 message = f"{name} stops at {stop}, before the forecast ends; it is masked from there"
                 notices.append(Notice("covariate_stops_early", message))
-            if inside := masked - before - after:
+            if inside := missing - before - after:
                 message = f"{name}: {inside * table.step / HOUR:g} hours in long gaps are masked"
                 notices.append(Notice("gaps_masked", message))
     return inputs, notices
 
 
-def _mask_zeros(window: Window) -> tuple[Window, dict[str, str]]:
-    """Some feeds write 0 for "missing". Under an unknown name the zeros may be an outage, so they stay."""
-    zeros = {}
-    for row, (name, values) in enumerate(zip(window.names, window.covariates, strict=True)):
-        if abs(values[-1]) > 0:
-            continue
-        present = np.flatnonzero(~np.isnan(values))
-        if count := len(present) and zeroed(name, values[present], window.step):
-            zeros[name] = (
-                f"it ends in {count * window.step / HOUR:g} hours of zeros, but was never zero for a day "
-                "before; send null for a missing value"
+def _faulty(findings: Sequence[Finding], start: int, step: int, steps: int) -> NDArray[np.bool_]:
+    faulty = np.zeros(steps, dtype=bool)
+    for finding in findings:
+        faulty[max(finding.start - start, 0) // step : max(finding.end - start, 0) // step] |= finding.masked
+    return faulty
+
+
+def _judge_prices(table: Table, known: int, read: int) -> tuple[Table, list[Finding]]:
+    """The table's prices up to `known`, without their faults."""
+    start = known - read * table.step
+    verdict = judge(("price",), table.outcome(start, read)[None], start, table.step, known)
+    if not verdict.findings:
+        return table, []
+    for finding in verdict.findings:
+        if finding.kind == "unit" and finding.end == known and known - finding.start >= SHORTEST:
+            cause = (
+                f"{finding.describe(table.market.timezone)}. They are too few to forecast from, and too many "
+                "to pass over. Send all prices in one unit; if these are true, set `feed_checks=false`"
             )
-            if name in NEVER_ZERO:
-                window = replace(window, covariates=window.covariates.copy())
-                window.covariates[row, present[-count] :] = np.nan
-    return window, zeros
+            raise InputError("prices", cause)
+    earlier = (RECENT + 2 * DAY) // table.step  # the history reaches back as far as a bridge reaches on
+    prices = np.concatenate([table.outcome(start - earlier * table.step, earlier), verdict.values[0]])
+    if np.isnan(verdict.values[0, 0]):  # the fault may have begun earlier
+        prices[:earlier] = np.nan
+    sound = Table(
+        table.market, start - earlier * table.step, table.step, prices, (), np.empty((0, len(prices)))
+    )
+    return sound, verdict.findings
 
 
-def _unusable(window: Window) -> dict[str, str]:
+def _judge_covariates(table: Table, window: Window) -> tuple[Window, list[Finding]]:
+    history, steps = len(window.prices), window.covariates.shape[1]
+    # Without the filling of gaps, which spreads a fault, and without what was not yet published.
+    sent = table.unfilled(window.origin, history, steps - history).covariates
+    if len(sent) > len(window.names):
+        sent = sent[np.isin(table.names, window.names)]
+    hidden = np.isnan(window.covariates)
+    if np.count_nonzero(hidden):
+        sent = np.where(hidden, np.nan, sent)
+    verdict = judge(window.names, sent, window.origin - history * window.step, window.step, window.origin)
+    if not verdict.findings:
+        return window, []
+    faulty = np.isin(window.names, [finding.name for finding in verdict.findings if finding.masked])
+    filled = np.where(hidden, np.nan, fill_gaps(verdict.values, SHORT_GAP // window.step))
+    return replace(window, covariates=np.where(faulty[:, None], filled, window.covariates)), verdict.findings
+
+
+def _drop_unusable(window: Window) -> tuple[Window, dict[str, str]]:
+    """Also gives the reason for each covariate that is left out."""
     history = len(window.prices)
     unpriced = np.isnan(window.prices)
     first = int(unpriced.argmin())
@@ -148,11 +209,14 @@ def _unusable(window: Window) -> dict[str, str]:
             unused[name] = f"it shares less than {MIN_OVERLAP // HOUR} hours with the price history"
         elif not len(coming):
             unused[name] = "it stops before the horizon; send its forecast too"
-        elif isclose(*(span := extent(present)), rel_tol=_CONSTANT):
+        elif isclose(*extent(present), rel_tol=_CONSTANT):
             unused[name] = "it is constant over the history, so its effect on the price is unknown"
-        elif cause := off_scale(name, span, coming, window.step):
-            unused[name] = cause
-    return unused
+    if unused:
+        rows = [row for row, name in enumerate(window.names) if name not in unused]
+        window = replace(
+            window, names=tuple(window.names[row] for row in rows), covariates=window.covariates[rows]
+        )
+    return window, unused
 
 
 def _fill_unseen(window: Window) -> tuple[Window, int]:

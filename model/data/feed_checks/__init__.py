@@ -1,0 +1,119 @@
+"""The one judge of a feed: which values are faults, going by their series' own history.
+
+See docs/feed-checks.md.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spotcast.model.data.feed_checks.doubt import doubtful_prices, estimate
+from spotcast.model.data.feed_checks.feed import Fault, Feeds
+from spotcast.model.data.feed_checks.jumps import jumps
+from spotcast.model.data.feed_checks.outliers import far_values
+from spotcast.model.data.feed_checks.report import Finding, notice
+from spotcast.model.data.feed_checks.runs import held_values, repeated_days
+from spotcast.model.data.feed_checks.units import changes_of_unit
+from spotcast.model.data.series import DAY, Floats
+from spotcast.model.data.table import Table
+
+__all__ = ["Finding", "Verdict", "judge", "mask_faults"]
+
+Check = Callable[[Feeds], Iterator[Fault]]
+
+# In this order, a day of one code is not taken for a new unit, nor days in a new unit for outliers.
+_OF_PRICES: tuple[Check, ...] = (held_values, repeated_days, changes_of_unit, far_values, doubtful_prices)
+_OF_COVARIATES: tuple[Check, ...] = (held_values, repeated_days, changes_of_unit, jumps, far_values)
+_STRETCH = 84 * DAY  # of a table, judged at once
+_HINDSIGHT = 2**40  # an origin so late that no value is recent
+
+
+@dataclass(frozen=True)
+class Verdict:
+    values: Floats  # NaN where they are faulty; the very array that was judged if none is
+    findings: list[Finding]
+
+
+def judge(names: tuple[str, ...], values: Floats, start: int, step: int, origin: int) -> Verdict:
+    """The prices alone or any covariates, (names, steps) from `start`, for a forecast from `origin`."""
+    checks = _OF_PRICES if names == ("price",) else _OF_COVARIATES
+    return _apply(checks, names, values, start, step, (origin - start) // step)
+
+
+def mask_faults(table: Table) -> Table:
+    """The table without the values that are faults in hindsight, and with a notice for each faulty series.
+
+    It is for outcomes and for training. A forecast must judge its own window, from what was known then.
+    """
+    prices = _in_hindsight(table, ("price",), table.prices[None], (far_values,))
+    covariates = _in_hindsight(table, table.names, table.covariates, (jumps, far_values))
+    findings = [*prices.findings, *covariates.findings]
+    notices = [
+        notice([finding for finding in findings if finding.name == name], table.market.timezone)
+        for name in dict.fromkeys(finding.name for finding in findings)
+    ]
+    return replace(
+        table, prices=prices.values[0], covariates=covariates.values, notices=(*table.notices, *notices)
+    )
+
+
+def _in_hindsight(table: Table, names: tuple[str, ...], sent: Floats, last: tuple[Check, ...]) -> Verdict:
+    values, findings = sent.copy(), []
+    steps, length = sent.shape[1], _STRETCH // table.step
+    # Stretches overlap, so that a fault lies whole in one of them. A unit is judged over the whole table.
+    firsts = [*range(0, steps - length, length * 3 // 4), max(steps - length, 0)]
+    parts = [slice(first, first + length) for first in firsts]
+    for checks, stretches in (
+        ((held_values, repeated_days), parts),
+        ((changes_of_unit,), [slice(0, steps)]),
+        (last, parts),
+    ):
+        for part in stretches:
+            start = table.start + part.start * table.step
+            verdict = _apply(checks, names, values[:, part], start, table.step, _HINDSIGHT)
+            values[:, part] = verdict.values
+            findings += verdict.findings
+    return Verdict(values, findings)
+
+
+def _apply(
+    checks: tuple[Check, ...], names: tuple[str, ...], values: Floats, start: int, step: int, origin: int
+) -> Verdict:
+    if not values.size:
+        return Verdict(values, [])
+    # The checks read whole days, counted back from the end, and none before the first value.
+    per_day, steps = DAY // step, values.shape[1]
+    first = int(np.isnan(values).all(axis=0).argmin())
+    if first >= origin:
+        return Verdict(values, [])
+    first -= (first - steps) % per_day
+    days = np.pad(values, ((0, 0), (-first, 0)), constant_values=np.nan) if first < 0 else values[:, first:]
+    feeds, findings = Feeds(names, days, step, origin - first), []
+    for check in checks:
+        faults = list(check(feeds))
+        if faults:
+            feeds = replace(feeds, values=feeds.values.copy())
+        for fault in faults:
+            stretch = feeds.values[fault.row, fault.start : fault.stop]
+            if len(there := first + fault.start + np.flatnonzero(~np.isnan(stretch))):
+                since, until = start + step * int(there[0]), start + step * int(there[-1] + 1)
+                findings.append(
+                    Finding(names[fault.row], fault.kind, since, until, fault.cause, fault.estimate is None)
+                )
+                stretch[:] = _replacement(feeds, fault)
+    if not findings:
+        return Verdict(values, [])
+    judged = values.copy()
+    judged[:, max(first, 0) :] = feeds.values[:, max(-first, 0) :]
+    return Verdict(judged, findings)
+
+
+def _replacement(feeds: Feeds, fault: Fault) -> Floats | float:
+    if fault.estimate is not None:
+        return fault.estimate
+    # A discount ends at the estimate. Bridging the last hour instead would be a small cliff.
+    last_hour = fault.stop == feeds.origin and fault.stop - fault.start <= feeds.per_hour
+    if feeds.are_prices and last_hour and fault.kind in ("jump", "outlier"):
+        return estimate(feeds, fault.start, fault.stop)
+    return np.nan

@@ -1,0 +1,91 @@
+"""Last prices that leap as none did before at that time of day. They may be true, so they are discounted.
+
+The forecast leans on the last prices most. Trust in them falls smoothly, so that no small change in a price
+makes a large one in the forecast.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spotcast.model.data.feed_checks.feed import TINY, Fault, Feeds, changes, quantile
+from spotcast.model.data.series import Floats
+
+_DOUBTFUL = (2.3, 4.0)  # times the leaps that have a precedent: trust falls from 1 to 0
+_HOURS = 30  # how far back a leap is looked for
+_FADE = 12  # hours in which a price's departure from the usual falls to a third
+
+
+def doubtful_prices(feeds: Feeds) -> Iterator[Fault]:
+    prices = feeds.values[0]
+    end = len(prices)
+    first = max(end - _HOURS * feeds.per_hour, 1)
+    # A fall to nothing is a small leap, but a large one on a scale that is like a logarithm.
+    knee = quantile(np.abs(prices[-7 * feeds.per_day :]), 0.75) / 12
+    if not knee > TINY:
+        return
+
+    def scales(values: Floats) -> Floats:
+        return np.array([values, -np.log(np.maximum(values, 0) + knee)])
+
+    moves = changes(scales(prices), 1)
+    # A leap that has held for hours is more likely true.
+    hours = np.arange(end - first - 1, -1, -1) / feeds.per_hour
+    units = _precedent(feeds, moves)[:, np.arange(first, end) % feeds.per_day] * (1 + hours / _HOURS)
+    # A market that is already far from its level moves further.
+    np.fmax(
+        units[0],
+        np.abs(prices[first - 1 : -1]) / 2 - quantile(np.abs(prices[:: feeds.per_hour]), 0.5),
+        out=units[0],
+    )
+    leaps = moves[:, first:] / units
+    for at in np.flatnonzero(np.maximum(np.abs(leaps[0]), leaps[1]) > _DOUBTFUL[0]).tolist():
+        start, expected = first + at, estimate(feeds, first + at, end)
+        signs = np.array([[np.sign(leaps[0, at])], [1]])
+        # The end of a spike is a leap too, but back to the usual.
+        sent, *references = (
+            signs * scales(each) for each in (prices[start:], expected, usual_prices(feeds, start, end))
+        )
+        away = (sent - np.fmax(*references)) / units[:, at, None]
+        score = max(
+            min(leap, float(steps[-1]), quantile(steps, 0.25))
+            for leap, steps in zip((abs(leaps[0, at]), leaps[1, at]), away, strict=True)
+        )
+        if score > _DOUBTFUL[0]:
+            yield discounted(prices, start, expected, float(np.interp(score, _DOUBTFUL, (1, 0))))
+
+
+def _precedent(feeds: Feeds, moves: Floats) -> Floats:
+    """The largest earlier moves on each scale and at each time of day, but for one that may be a fault."""
+    sizes = np.fmax(feeds.by_day(np.array([np.abs(moves[0]), moves[1]]))[:, :-1], 0)
+    days = np.count_nonzero(sizes[0].any(axis=1))
+    if not days:
+        return np.full((len(moves), feeds.per_day), np.inf)
+    largest = feeds.around(np.sort(sizes, axis=1)[:, -2 if days > 14 else -1])
+    least = np.maximum(largest.mean(axis=1, keepdims=True) / 2, [[TINY], [0.4]])
+    return np.asarray(np.maximum(largest, least) * (1 + 3 / days))
+
+
+def discounted(prices: Floats, start: int, expected: Floats, trust: float) -> Fault:
+    stop = start + len(expected)
+    sent = prices[start:stop]
+    extreme = sent[np.nanargmax(np.abs(sent - expected))]
+    cause = f"leap to {extreme:.6g}, further than the prices have leapt before"
+    if not trust:
+        return Fault(0, "jump", start, stop, cause)
+    return Fault(0, "doubtful", start, stop, cause, expected + trust**2 * (sent - expected))
+
+
+def usual_prices(feeds: Feeds, start: int, stop: int) -> Floats:
+    """The median at the same times of day, over the week before."""
+    steps = np.arange(start, stop) - feeds.per_day * np.arange(1, 8)[:, None]
+    week = np.sort(np.where(steps >= 0, feeds.values[0, steps.clip(0)], np.nan), axis=0)
+    return np.asarray(week[np.count_nonzero(~np.isnan(week), axis=0) // 2, np.arange(stop - start)])
+
+
+def estimate(feeds: Feeds, start: int, stop: int) -> Floats:
+    """The prices to expect from `start` on: the usual ones, and a fading part of the last departure."""
+    before, usual = feeds.values[0, start - 1], usual_prices(feeds, start - 1, stop)
+    fading = np.exp(-np.arange(1, stop - start + 1) / (_FADE * feeds.per_hour))
+    expected = usual[1:] + (before - usual[0]) * fading
+    return np.asarray(np.where(np.isnan(expected), before, expected))

@@ -1,0 +1,124 @@
+"""The series under judgement, and what is found in them."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spotcast.model.data.series import DAY, HOUR, KNOWN, Floats, Ints
+
+Bools = NDArray[np.bool_]
+_T = TypeVar("_T", bound=np.generic)
+Kind = Literal["zero", "held", "repeated", "unit", "jump", "outlier", "doubtful"]
+
+BOUNDED = ("cloud_cover", "humidity", "precipitation")  # weather that leaps to its bounds, and rests there
+TINY = 1e-30  # stands in for zero in a ratio
+_ROUNDING = 1e-7  # relative: what averaging onto the grid leaves between equal values
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Steps `start` to `stop` of one series. They are masked, unless the fault has an `estimate`."""
+
+    row: int
+    kind: Kind
+    start: int
+    stop: int
+    cause: str  # follows "its values from ... to ..."
+    estimate: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Feeds:
+    """The prices alone, or covariates, over whole days. Each check sees what the earlier ones have left."""
+
+    names: tuple[str, ...]
+    values: Floats  # (names, steps); NaN is missing
+    step: int
+    origin: int  # the step at which the forecast starts; far past the end for a judgement in hindsight
+
+    @property
+    def per_day(self) -> int:
+        return DAY // self.step
+
+    @property
+    def per_hour(self) -> int:
+        return HOUR // self.step
+
+    @property
+    def are_prices(self) -> bool:
+        return self.names == ("price",)
+
+    def by_day(self, steps: NDArray[_T]) -> NDArray[_T]:
+        return steps.reshape(*steps.shape[:-1], -1, self.per_day)
+
+    def around(self, by_time_of_day: Floats) -> Floats:
+        """The largest value within an hour of each time of day, which also covers a change of the clocks."""
+        largest: Floats = by_time_of_day[..., _neighbours(self.per_hour)].max(-2)
+        return largest
+
+    def matters(self, start: Ints | int, stop: Ints | int, hours: float) -> Bools:
+        """Whether runs are long enough for their age; `hours` always is.
+
+        A short run weeks ago hardly moves the forecast, and one mistaken for a fault would stay so for weeks.
+        """
+        age = np.maximum(self.origin - stop, 0) / (3 if self.are_prices else 1)
+        return np.asarray(stop - start >= np.minimum(age, hours * self.per_hour))
+
+    def may_leap(self, row: int) -> bool:
+        """Whether a covariate may truly leap and stay there, as an outage or a fuel price does.
+
+        Weather and the grid's totals cannot, nor can anything else that follows the clock as closely as load.
+        """
+        if (name := self.names[row]) in KNOWN:
+            return name in BOUNDED
+        days = self.by_day(self.values[row])[: self.origin // self.per_day]
+        days = days[~np.isnan(days).any(axis=1)]
+        if len(days) < 2 or (days.min() < np.median(days) / 4 and not self.is_measured(row)):
+            return True  # what lies near zero may be an outage, whatever its rhythm
+        shapes = days - days.mean(axis=1, keepdims=True)
+        shapes /= np.linalg.norm(shapes, axis=1, keepdims=True) + TINY
+        return float(np.median(np.vecdot(shapes[1:], shapes[:-1]))) < 0.8
+
+    def is_measured(self, row: int) -> bool:
+        """Whether the name holds a known one, as `wind_north` does."""
+        return not KNOWN.isdisjoint(re.split(r"[\W_]+", self.names[row].lower()))
+
+
+def changes(values: Floats, lag: int) -> Floats:
+    """Each value less the one `lag` steps before; NaN where there is none."""
+    differences = np.empty_like(values)
+    differences[..., :lag] = np.nan
+    np.subtract(values[..., lag:], values[..., :-lag], out=differences[..., lag:])
+    return differences
+
+
+def repeats(values: Floats, lag: int) -> Bools:
+    """Whether each value equals the one `lag` steps before."""
+    return np.abs(changes(values, lag)) <= _ROUNDING * np.abs(values)
+
+
+def stretches(flags: Bools) -> NDArray[np.intp]:
+    """The start and stop of each stretch of True: (stretches, 2)."""
+    padded = np.zeros(len(flags) + 2, dtype=bool)
+    padded[1:-1] = flags
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
+
+
+def present(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
+
+
+def quantile(values: Floats, level: float) -> float:
+    """Of the values that are present; NaN if none is. `np.nanquantile` takes ten times as long."""
+    values = present(values)
+    at = int(level * len(values))
+    return float(np.partition(values, at)[at]) if len(values) else np.nan
+
+
+@lru_cache
+def _neighbours(per_hour: int) -> NDArray[np.intp]:
+    return (np.arange(24 * per_hour) + np.arange(-per_hour, per_hour + 1)[:, None]) % (24 * per_hour)

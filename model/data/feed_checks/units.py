@@ -1,0 +1,193 @@
+"""Changes of unit: a series that goes on as before, at a multiple of its level.
+
+A market's level can move tenfold within a day. But it slides there, or only its peaks move, or it comes to
+rest on a floor. Sizes here are logs of factors.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from math import exp, log
+
+import numpy as np
+
+from spotcast.model.data.feed_checks.feed import TINY, Fault, Feeds, changes, present, quantile, repeats
+from spotcast.model.data.series import HOUR, Floats
+from spotcast.model.limits import MIN_HISTORY
+
+SHORTEST = 12 * HOUR  # of prices in another unit; fewer are judged as outliers
+_LEAST = log(3)
+_UNHEARD_OF = log(400)  # Texas in February 2021 came to 300 times its level
+
+
+@dataclass(frozen=True)
+class Change:
+    at: int  # the first step in the new unit
+    size: float
+
+
+def changes_of_unit(feeds: Feeds) -> Iterator[Fault]:
+    levels = daily_levels(feeds)
+    least = _LEAST if feeds.are_prices else log(100)
+    spans = np.fmax.reduce(levels, axis=1) - np.fmin.reduce(levels, axis=1)
+    for row in np.flatnonzero(spans > least).tolist():
+        suspects = list(_suspects(feeds.values[row], levels[row], feeds.per_day, least))
+        if not suspects:
+            continue
+        if feeds.are_prices:
+            found = _in_prices(feeds, suspects, levels[row])
+        else:
+            usual = usual_move(levels[row])
+            found = [change for change in suspects if _in_covariate(feeds, row, levels[row], change, usual)]
+        if found:
+            yield from other_units(feeds, row, found)
+
+
+def daily_levels(feeds: Feeds) -> Floats:
+    """The log of each day's fourth highest hour, which neither a spike nor a night moves: (rows, days)."""
+    sizes = np.sort(-np.abs(feeds.by_day(feeds.values)[..., :: feeds.per_hour]), axis=-1)[..., 3]
+    return np.log(np.where(sizes < -TINY, -sizes, np.nan))
+
+
+def other_units(feeds: Feeds, row: int, found: list[Change]) -> Iterator[Fault]:
+    """The stretches that are not in the series' present unit: the latest that has two days of history."""
+    edges = [0, *(change.at for change in found), feeds.values.shape[1]]
+    sizes = np.cumsum([0, *(change.size for change in found)])
+    alike = np.abs(sizes - sizes[:, None]) < min(abs(change.size) for change in found) / 2
+    known = ~np.isnan(feeds.values[row, : feeds.origin])
+    steps = alike @ np.array([np.count_nonzero(known[start:stop]) for start, stop in pairwise(edges)])
+    enough = np.flatnonzero(steps * feeds.step >= MIN_HISTORY - HOUR)  # a day has 23 hours in spring
+    unit = enough[-1] if len(enough) else steps.argmax()
+    for part in np.flatnonzero(~alike[unit]).tolist():
+        size = sizes[part] - sizes[unit]
+        factor = f"{float(f'{exp(min(abs(size), 100)):.2g}'):,g} times {'larger' if size > 0 else 'smaller'}"
+        cause = f"are about {factor} than the others, as if in another unit"
+        yield Fault(row, "unit", edges[part], edges[part + 1], cause)
+
+
+def usual_move(levels: Floats) -> float:
+    """Of the level, from one day to the next."""
+    moves = np.abs(np.diff(present(levels)))
+    return quantile(moves, 0.7) if len(moves) > 5 else float(moves.min(initial=0.3))
+
+
+def _suspects(values: Floats, all_levels: Floats, per_day: int, least: float) -> Iterator[Change]:
+    """Where the daily level moves by more than `least`."""
+    days = np.flatnonzero(~np.isnan(all_levels))
+    levels = all_levels[days]
+    moves = np.zeros(len(levels) + 1)
+    moves[1:-1] = np.diff(levels)
+    # A change within a day is spread over two moves.
+    signs, sizes = np.sign(moves[1:-1]), np.abs(moves[1:-1])
+    helped = np.maximum(np.maximum(moves[2:] * signs, moves[:-2] * signs), 0)
+    for day in np.flatnonzero((sizes + helped > least) & (sizes >= helped)).tolist():
+        old, new = levels[max(day - 2, 0) : day + 1], levels[day + 1 : day + 4]
+        pick = np.min if signs[day] > 0 else np.max
+        before, after = float(np.median(old)), float(np.median(new))
+        if (after - before) * signs[day] < sizes[day] / 2:  # it does not last
+            before, after = float(pick(old[-2:])), float(-pick(-new[:2]))
+        first, last = days[max(day - 1, 0)] * per_day, (days[min(day + 2, len(days) - 1)] + 1) * per_day
+        # The likeliest first step of the new level, if sizes are exponential about either.
+        odds = np.abs(values[first:last]) * (exp(-before) - exp(-after)) + before - after
+        at = first + np.append(0, np.nan_to_num(odds).clip(-20, 20).cumsum()).argmin()
+        yield Change(int(at), after - before)
+
+
+def _in_covariate(feeds: Feeds, row: int, levels: Floats, change: Change, usual: float) -> bool:
+    """Smaller changes are found by their jump."""
+    day = change.at // feeds.per_day
+    lately = levels[max(day - 14, 0) : day]
+    if not feeds.may_leap(row):
+        return abs(change.size) > max(log(100), 5 * usual)
+    return abs(change.size) > max(_UNHEARD_OF, 8 * usual) and len(present(lately)) > 0.8 * len(lately)
+
+
+def _in_prices(feeds: Feeds, suspects: list[Change], levels: Floats) -> list[Change]:
+    seams = [seam for change in suspects if (seam := _Seam.near(feeds, change))]
+    found = {}
+    for seam in seams:
+        day = seam.at // feeds.per_day
+        if seam.lasts(max(usual_move(levels), 0.85 * usual_move(levels[max(day - 14, 0) : day + 14]))):
+            found[seam.at] = seam.sign * seam.size
+    # A stretch in another unit has a seam on either side.
+    for one, other in pairwise(seam for seam in seams if seam.is_sharp()):
+        long = (other.at - one.at) * feeds.step >= SHORTEST
+        if long and one.sign != other.sign and abs(one.size - other.size) < max(0.5, one.size / 2 - 1):
+            found |= {one.at: one.sign * one.size, other.at: other.sign * one.size}
+    return [Change(at, size) for at, size in sorted(found.items())]
+
+
+@dataclass(frozen=True)
+class _Seam:
+    """How far the prices shift at one step, by several measures. A change of unit shifts them all alike."""
+
+    at: int
+    sign: int
+    step: float  # from the price before to the price after
+    beside: float  # the largest other move within two hours
+    day: Floats  # of the median and of the high prices, from the day before to the day after
+    weeks: Floats  # the same over one week, then over four
+    days_before: float
+    days_after: float
+
+    @classmethod
+    def near(cls, feeds: Feeds, change: Change) -> "_Seam | None":
+        per_hour, per_day, sign = feeds.per_hour, feeds.per_day, 1 if change.size > 0 else -1
+        known = np.flatnonzero(~np.isnan(feeds.values[0]))
+        sizes = np.abs(feeds.values[0, known]) + TINY
+        at = int(known.searchsorted(change.at))
+        first = max(at - 5 * per_hour, 1)
+        moves = sign * np.diff(np.log(sizes[first - 1 : at + 5 * per_hour]))
+        if not len(moves):
+            return None
+        distance = np.abs(np.arange(first, first + len(moves)) - at) / per_hour
+        best = int((np.abs(moves - abs(change.size)) + 0.05 * distance).argmin())
+        at, step = first + best, float(moves[best])
+        if step < 1 and abs(change.size) < _UNHEARD_OF:
+            return None
+        moves[best] = 0
+        beside = float(np.abs(moves[max(best - 2 * per_hour, 0) : best + 2 * per_hour + 1]).max())
+        if (known[at] - known[at - 1]) > per_day and abs(change.size) < log(100):
+            return None  # anything can happen in a long gap
+        sides = [
+            (sizes[max(at - days * per_day, 0) : at], sizes[at : at + days * per_day]) for days in (1, 7, 28)
+        ]
+        shifts = sign * np.array([_heights(after) - _heights(before) for before, after in sides])
+        held = float(repeats(sides[1][sign < 0], per_hour).mean())
+        if held > 0.9 or (held > 0.3 and np.ptp(shifts[:2]) > 1):
+            return None  # the lower side is a floor
+        if step < log(5) and min(_hourly_move(side, per_hour) for side in sides[1]) < 0.015:
+            return None  # such prices move in steps anyway
+        before, after = at / per_day, (len(sizes) - at) / per_day
+        return cls(int(known[at]), sign, step, beside, shifts[0], shifts[1:].ravel(), before, after)
+
+    @property
+    def size(self) -> float:
+        """The step tells the factor best, unless a price near zero spoils it."""
+        return self.step if abs(self.step - self.day[1]) < 1 else float(self.day[1])
+
+    def is_sharp(self) -> bool:
+        if self.day.min() > log(30) and (self.step > log(25) or self.day[1] > _UNHEARD_OF):
+            return bool(np.ptp(self.day) < 5)
+        return self.step > 1.9 and self.beside < self.step / 3 and max(abs(self.day - self.step)) < 1
+
+    def lasts(self, usual: float) -> bool:
+        least, shorter = float(self.weeks.min()), min(self.days_before, self.days_after)
+        if least < max(_LEAST, 3 * usual) or self.days_after * 24 * HOUR < SHORTEST:
+            return False
+        if least > log(100):
+            return self.is_sharp() or (shorter >= 2 and least > _UNHEARD_OF)
+        if shorter < 1.9:
+            return self.is_sharp() and least > 1.6
+        if abs(self.step - self.weeks[1]) < 0.7 and self.beside < self.step / 2 and self.day[1] > _LEAST / 2:
+            return True
+        return shorter >= 5 and least > max(1.6, 6 * usual) and self.day.min() > least / 2
+
+
+def _hourly_move(sizes: Floats, per_hour: int) -> float:
+    return quantile(np.abs(changes(np.log(sizes), per_hour)), 0.5)
+
+
+def _heights(sizes: Floats) -> Floats:
+    ordered = np.sort(sizes)
+    return np.log(ordered[[len(ordered) // 2, int(0.85 * len(ordered))]])

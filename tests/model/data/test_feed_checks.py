@@ -1,0 +1,362 @@
+"""Each kind of fault, put into simulated markets; and the shocks that must not be taken for one."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from spotcast.model.bundle import bundled
+from spotcast.model.data.feed_checks import judge, mask_faults
+from spotcast.model.data.series import DAY, HOUR, QUARTER, Series
+from spotcast.model.data.simulator import simulate
+from spotcast.model.data.time import show
+from spotcast.model.errors import InputError
+from spotcast.model.features import MEDIAN
+from spotcast.model.forecaster import Forecaster
+from spotcast.model.query import Query
+from tests.model.test_forecaster import codes
+
+SEED = 3
+DAYS = 100  # of prices in a market; a day of covariates follows
+
+
+@pytest.fixture(scope="module")
+def forecaster():
+    return Forecaster(bundled())
+
+
+@cache
+def market(step=HOUR, seed=SEED):
+    table = simulate(seed, DAYS + 1, step)
+    return replace(table, start=table.start - HOUR)  # from a local midnight
+
+
+class Feed:
+    """Some days of a market. Hours count from the origin."""
+
+    def __init__(self, *names, days=56, step=HOUR, seed=SEED):
+        table = market(HOUR if step == HOUR else QUARTER, seed)
+        self.market, self.step, self.days, self.origin = table.market, step, days, table.end - DAY
+        rows = {"price": table.prices, **dict(zip(table.names, table.covariates, strict=True))}
+        self.rows = {}
+        for name in ("price", *names):
+            row = rows[name][-(days + 1) * DAY // table.step :]
+            self.rows[name] = row.reshape(-1, step // table.step).mean(axis=1)
+
+    def steps(self, first, last):
+        return slice(*(max(int((24 * self.days + hour) * HOUR / self.step), 0) for hour in (first, last)))
+
+    def spoil(self, name, first, last, how):
+        row, steps = self.rows[name], self.steps(first, last)
+        row[steps] = how(row, steps, DAY // self.step) if callable(how) else how
+        return self
+
+    def query(self, **options):
+        times = self.origin + self.step * np.arange(-self.days * DAY // self.step, DAY // self.step)
+        series = [Series(name, times, row, name, stamps="start") for name, row in self.rows.items()]
+        past = times < self.origin
+        prices = replace(series[0], times=times[past], values=series[0].values[past])
+        return Query(self.market, [prices], series[1:], "P1D", self.origin, **options)
+
+    def time(self, hour):
+        return show(self.market.timezone, self.origin + hour * HOUR)
+
+
+def times(factor):
+    return lambda row, steps, _: row[steps] * factor
+
+
+def held(row, steps, _):
+    return row[steps.start - 1]
+
+
+def day_before(row, steps, per_day):
+    return np.resize(row[steps.start - per_day : steps.start], steps.stop - steps.start)
+
+
+ALL = -24 * DAYS
+
+
+@pytest.mark.parametrize("step", [HOUR, 1800, QUARTER])
+@pytest.mark.parametrize(
+    ("first", "last", "how", "code"),
+    [
+        pytest.param(-3, 0, -9999, None, id="a code"),
+        pytest.param(-5, 0, 32767, None, id="another code"),
+        pytest.param(-300, -299, -8888.8, "feed_fault", id="a lone code long ago"),
+        pytest.param(-300, -299, 99999, "feed_fault", id="a high code long ago"),
+        pytest.param(-6, 0, 0, "prices_stuck", id="zeros"),
+        pytest.param(-60, 0, 0, "prices_stuck", id="days of zeros"),
+        pytest.param(-480, -456, 0, "prices_stuck", id="zeros long ago"),
+        pytest.param(-7, 0, held, "prices_stuck", id="held"),
+        pytest.param(-24, 0, day_before, "prices_stuck", id="a day repeated"),
+        pytest.param(-72, 0, day_before, "prices_stuck", id="three days repeated"),
+        pytest.param(ALL, -336, times(1000), "feed_fault", id="another unit before"),
+        pytest.param(ALL, -77, times(0.1), "feed_fault", id="a tenth before"),
+        pytest.param(-240, -168, times(100), "feed_fault", id="days in another unit"),
+        pytest.param(-5, 0, times(1000), "feed_fault", id="hours in another unit"),
+    ],
+)
+def test_faulty_prices_count_as_null(forecaster, step, first, last, how, code):
+    feed = Feed(step=step).spoil("price", first, last, how)
+    checked = forecaster.forecast(feed.query())
+    nulls = forecaster.forecast(feed.spoil("price", first, last, np.nan).query())
+    assert checked.origin == feed.origin
+    assert_allclose(checked.values, nulls.values, rtol=1e-4)
+    (warning,) = (warning for warning in checked.warnings if warning.code != "origin_bridged")
+    assert warning.code == (code or warning.code)
+    first = max(first, -24 * feed.days)
+    assert f"from {feed.time(first)} to {feed.time(last)}" in warning.message
+    assert checked.inputs["price"].masked == (last - first) * HOUR // step
+
+
+@pytest.mark.parametrize("step", [HOUR, QUARTER])
+@pytest.mark.parametrize(
+    ("name", "first", "last", "how", "code"),
+    [
+        ("load", 0, 24, times(2), "covariate_unused"),
+        ("load", 0, 24, times(0.001), "covariate_unused"),
+        ("load", 0, 24, held, "covariate_unused"),
+        ("load", 9, 11, 0, None),
+        ("load", ALL, -120, times(4), "feed_fault"),
+        ("wind", 2, 24, 0, "covariate_zero"),
+        ("wind", 0, 24, day_before, "covariate_unused"),
+        ("wind", 5, 6, -999, "feed_fault"),
+        ("wind", -400, -399, 999999, "feed_fault"),
+        ("temperature", 0, 24, -999, "covariate_unused"),
+        ("temperature", 0, 24, lambda row, steps, _: row[steps] + 273, "covariate_unused"),
+        ("cloud_cover", 0, 24, 255 * 4, "covariate_unused"),
+    ],
+)
+def test_faulty_covariates_count_as_null(forecaster, step, name, first, last, how, code):
+    feed = Feed("solar", name, step=step).spoil(name, first, last, how)
+    checked = forecaster.forecast(feed.query())
+    nulls = forecaster.forecast(feed.spoil(name, first, last, np.nan).query())
+    (warning,) = checked.warnings
+    assert (warning.code, warning.message.split()[0].strip(":")) == (code or warning.code, name)
+    assert checked.inputs[name].masked >= (last - max(first, -24 * feed.days)) * HOUR // step
+    assert np.abs(checked.values - nulls.values).mean() < 0.02 * nulls.values[:, MEDIAN].mean()
+
+
+@pytest.mark.parametrize("factor", [0.25, 4, 0.001])
+def test_solar_changes_its_unit_in_the_dark_with_the_other_columns(forecaster, factor):
+    feed = Feed("load", "solar", "wind")
+    for name in ("load", "solar", "wind"):
+        feed.spoil(name, 0, 24, times(factor))
+    inputs = forecaster.forecast(feed.query()).inputs
+    assert [inputs[name].masked >= 18 for name in ("load", "solar", "wind")] == [True] * 3
+
+
+@pytest.mark.parametrize(("how", "days"), [(-9999, 3), (0, 3), (held, 3), (times(1000), 4), (0, 7)])
+def test_a_short_history_is_judged_too(forecaster, how, days):
+    feed = Feed(days=days).spoil("price", -8, 0, how)
+    assert forecaster.forecast(feed.query()).inputs["price"].masked == 8
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7, 20])
+def test_a_code_among_five_minute_prices_is_found_in_their_means(forecaster, count):
+    asked = Feed(step=QUARTER).query()
+    (quarters,) = asked.prices
+    fine = replace(quarters, times=np.arange(quarters.times[0], quarters.times[-1] + QUARTER, 300))
+    values = quarters.values.repeat(3)
+    values[-count:] = -9999
+    checked = forecaster.forecast(replace(asked, prices=[replace(fine, values=values)]))
+    values[-count:] = np.nan
+    clean = forecaster.forecast(replace(asked, prices=[replace(fine, values=values)])).values[:, MEDIAN]
+    assert checked.inputs["price"].masked == -(-count // 3)
+    assert np.abs(checked.values[:, MEDIAN] - clean).mean() < 0.1 * clean.mean()
+
+
+def test_codes_strewn_over_the_history_are_all_masked_in_one_warning(forecaster):
+    feed = Feed()
+    feed.rows["price"][5:-48:29] = 7000
+    forecast = forecaster.forecast(feed.query())
+    assert (codes(forecast), forecast.inputs["price"].masked) == (["feed_fault"], 46)
+
+
+def test_the_history_reaches_further_back_after_a_long_stuck_tail(forecaster):
+    feed = Feed(days=DAYS).spoil("price", -120, 0, held)
+    window = forecaster.prepare(feed.query()).plan.window
+    assert window.origin == feed.origin - 120 * HOUR
+    assert_array_equal(window.prices, feed.rows["price"][feed.steps(-120 - 84 * 24, -120)])
+
+
+@pytest.mark.parametrize(
+    ("days", "hours", "how", "cause"),
+    [
+        (56, 24, times(1000), "times larger than the others"),
+        (56, 30, times(0.1), "times smaller than the others"),
+        (56, 200, held, "the limit is 192"),
+        (3, 30, 0, "too little history"),
+    ],
+)
+def test_where_nothing_sound_can_be_said_the_time_and_the_cause_are_named(
+    forecaster, days, hours, how, cause
+):
+    feed = Feed(days=days).spoil("price", -hours, 0, how)
+    with pytest.raises(InputError, match=cause) as refusal:
+        forecaster.forecast(feed.query())
+    assert feed.time(-hours) in refusal.value.cause
+    assert forecaster.forecast(feed.query(feed_checks=False)).inputs["price"].masked == 0
+
+
+def test_without_feed_checks_values_are_taken_as_sent(forecaster):
+    feed = Feed("load").spoil("price", -6, 0, 0).spoil("load", 0, 24, times(1000))
+    job = forecaster.prepare(feed.query(feed_checks=False))
+    assert_array_equal(job.plan.window.prices[-6:], 0)
+    assert_array_equal(job.plan.window.covariates[0, -24:], feed.rows["load"][-24:])
+    assert [warning.code for warning in job.warnings] == []
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("hour", [-1, -5])
+def test_the_forecast_has_no_cliff_as_a_price_grows_doubtful(forecaster, sign, hour):
+    def mean(price):
+        return (
+            forecaster.forecast(Feed(days=28).spoil("price", hour, hour + 1, price).query())
+            .values[:, MEDIAN]
+            .mean()
+        )
+
+    prices = list(Feed().rows["price"][-30] + sign * np.geomspace(5, 50_000, 25))
+    means = [mean(price) for price in prices]
+    level = means[0]
+    assert abs(means[-1] - level) < 0.1 * level
+    # The steepest step is halved again and again: a cliff would keep its height.
+    for _ in range(12):
+        at = int(np.abs(np.diff(means)).argmax())
+        prices.insert(at + 1, (prices[at] + prices[at + 1]) / 2)
+        means.insert(at + 1, mean(prices[at + 1]))
+    assert np.abs(np.diff(means)).max() < 0.05 * level
+
+
+def findings(prices, step=HOUR):
+    return judge(("price",), prices[None], 0, step, len(prices) * step).findings
+
+
+def real_shocks():
+    prices = market().prices[: 84 * 24]
+    low, high = np.quantile(prices, [0.2, 0.85])
+    hours = np.arange(len(prices))[::-1]
+    yield "a floor for days", np.where(hours < 72, low, np.maximum(prices, low))
+    yield "a cap for days", np.where(hours < 72, high, np.minimum(prices, high))
+    yield "a floor of zero", np.where(hours < 30, 0, np.maximum(prices - low, 0))
+    yield "a slide to zero for weeks", prices * np.clip((hours - 500) / 100, 0, 1)
+    yield "a hundredfold storm", prices * 100 ** np.clip(1.5 - hours / 60, 0, 1)
+    yield "a hundredfold spike", prices * 100 ** np.clip(1 - abs(hours - 30) / 4, 0, 1)
+    yield "a flat tariff", np.full(len(prices), 30.0)
+    yield "one price a day", prices[::24].repeat(24)
+    yield "a time-of-use tariff", np.resize(prices[:24], len(prices))
+
+
+@pytest.mark.parametrize("prices", [pytest.param(prices, id=name) for name, prices in real_shocks()])
+def test_real_shocks_stay_real(prices):
+    assert findings(prices) == []
+    assert findings(prices.repeat(4), QUARTER) == []
+
+
+def test_a_feed_may_change_its_step():
+    quarters = market(QUARTER).prices[: 30 * 96].copy()
+    quarters[-96:] = quarters[-96:].reshape(-1, 4).mean(axis=1).repeat(4)
+    assert findings(quarters, QUARTER) == []
+
+
+def test_sound_markets_are_hardly_ever_altered():
+    altered = []
+    for seed in range(20):
+        table = market(seed=seed)
+        for day in range(10, DAYS, 9):
+            origin = table.start + day * DAY
+            window = table.window(origin, 84 * 24, 24)
+            covariates = judge(window.names, window.covariates, origin - 84 * DAY, HOUR, origin)
+            altered.append(bool(findings(window.prices) or covariates.findings))
+    assert np.mean(altered) <= 0.01
+
+
+@pytest.mark.parametrize(
+    ("name", "past", "ahead"),
+    [
+        ("outage", lambda rng, n: rng.uniform(0, 40, n), 2400),
+        ("outage", lambda rng, n: 20 + 20 * np.sin(np.arange(n) * np.pi / 12) * rng.uniform(0.9, 1, n), 2400),
+        ("precipitation", lambda rng, n: 0.1 * (rng.random(n) < 0.1), 6),
+        ("rain", lambda rng, n: rng.uniform(0, 0.1, n), 6),
+        ("gas", lambda rng, n: rng.uniform(28, 32, n // 24).repeat(24), 75),
+        ("nuclear", lambda rng, n: rng.uniform(4000, 4200, n), 2100),
+    ],
+)
+def test_a_shock_in_a_covariate_of_ones_own_is_kept_and_bounded(forecaster, name, past, ahead):
+    feed = Feed()
+    feed.rows[name] = np.append(past(np.random.default_rng(0), 56 * 24), np.full(24, ahead))
+    forecast = forecaster.forecast(feed.query())
+    assert (codes(forecast), forecast.inputs[name].used) == ([], 57 * 24)
+    assert np.abs(forecast.values[:, MEDIAN]).max() < 1.5 * np.abs(feed.rows["price"]).max()
+
+
+@pytest.mark.parametrize(("name", "used"), [("interconnector", 57 * 24), ("wind_north", 0)])
+def test_zeros_under_ones_own_name_may_be_an_outage(forecaster, name, used):
+    feed = Feed("wind").spoil("wind", 0, 24, 0)
+    feed.rows[name] = feed.rows.pop("wind")
+    forecast = forecaster.forecast(feed.query())
+    assert (codes(forecast), forecast.inputs[name].used) == (
+        ["covariate_zero" if used else "covariate_unused"],
+        used,
+    )
+
+
+def test_a_polar_night_is_no_fault():
+    solar = np.outer(np.append(np.geomspace(300, 2, 28), 0), [0] * 10 + [1, 3, 4, 2] + [0] * 10).ravel()
+    assert judge(("solar",), solar[None], 0, HOUR, 28 * DAY).findings == []
+
+
+def test_a_table_loses_its_faults_and_nothing_else():
+    clean = simulate(SEED, 300)
+    prices, covariates = clean.prices.copy(), clean.covariates.copy()
+    prices[:500] *= 1000
+    prices[[2000, 7199]], prices[3010:3050], prices[4000:4003] = -9999, 0, 9999
+    covariates[clean.names.index("temperature"), 5000] = -999
+    spoilt = replace(clean, prices=prices, covariates=covariates)
+    masked = mask_faults(spoilt)
+    assert_array_equal(masked.prices, np.where(prices == clean.prices, prices, np.nan))
+    assert np.isnan(masked.covariates[clean.names.index("temperature"), 5000])
+    assert np.isnan(masked.covariates).sum() <= 3  # with the readings on either side
+    assert [notice.message.split(":")[0] for notice in masked.notices] == ["price", "temperature"]
+    assert mask_faults(clean).notices == ()
+
+
+def test_a_replayed_window_is_judged_from_its_own_past(forecaster):
+    table = market().with_covariates(["load"])
+    origin = table.start + 60 * DAY
+    prices = table.prices.copy()
+    prices[60 * 24 - 3 : 60 * 24] = -9999
+    later = np.where(np.arange(len(prices)) < 60 * 24, prices, prices * 1000)
+    nulls = np.where(prices == -9999, np.nan, prices)
+    forecasts = [
+        forecaster.replay(replace(table, prices=each), np.array([origin]), 24) for each in (later, nulls)
+    ]
+    assert_array_equal(*forecasts)
+
+
+ODD = st.sampled_from([np.nan, 0, 1e-300, 1e-9, -1, 5, 9999, 1e15, -1e15])
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(
+    st.sampled_from(["price", "load", "solar", "temperature", "cloud_cover", "own"]),
+    st.integers(1, 40 * 24),
+    st.lists(st.tuples(st.floats(0, 1), st.integers(1, 400), ODD, st.booleans()), max_size=5),
+)
+def test_any_values_can_be_judged(name, steps, edits):
+    table = market()
+    values = dict(zip(table.names, table.covariates, strict=True)).get(name, table.prices)[:steps].copy()
+    for at, length, number, scales in edits:
+        part = values[int(at * steps) :][:length]
+        part[:] = (part * number).clip(-1e15, 1e15) if scales else number
+    verdict = judge((name,), values[None], 0, HOUR, (steps - 24 * (name != "price")) * HOUR)
+    assert not np.isinf(verdict.values).any()
+    assert np.isnan(verdict.values[0, np.isnan(values)]).all()
+    mask_faults(replace(table, prices=values, names=("load",), covariates=values[None]))

@@ -30,8 +30,8 @@ def read_any(
     if all_series or has_ids:
         offers = fleet_offers(tables, options, all_series)
         ids = {offer.id for offer in offers} - {None}
-        picked = options.market.name and any(offer.zone == options.market.name for offer in offers)
-        if all_series or (ids and options.id_column) or (len(ids) > 1 and not picked):
+        of_market = {offer.id for offer in offers if offer.zone and offer.zone == options.market.name}
+        if all_series or (ids and options.id_column) or (len(ids) > 1 and len(of_market) != 1):
             return _read_fleet(tables, offers, options, for_forecast)
     return read_one(tables, options, for_forecast)
 

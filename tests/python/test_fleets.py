@@ -168,6 +168,15 @@ def test_an_id_that_numbers_the_rows_or_that_an_option_picks_makes_no_fleet(tmp_
         pd.testing.assert_frame_equal(frame, one, check_dtype=False)
 
 
+@pytest.mark.parametrize("ids", [["spot price", "gas plant", "load"], ["FR 1", "FR 2", "BE 1"]])
+def test_no_id_is_lost_for_what_it_is_called(tmp_path, ids):
+    frame = fleet_frame(ids).rename(columns={"id": "unique_id", "time": "ds", "price": "y"})
+    read = spotcast.read(saved(frame, tmp_path), market="FR")
+    pd.testing.assert_frame_equal(
+        read, fleet_frame(ids).reset_index(drop=True), check_like=True, check_dtype=False
+    )
+
+
 def test_a_fleets_csv_keeps_ids_as_text(tmp_path):
     file = saved(FLEET, tmp_path)
     status, out, _ = program("forecast", file, "--market", "DE-LU", "--out", tmp_path / "f.csv")

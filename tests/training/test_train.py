@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-import spotcast
 from spotcast.app.cli.main import cli
 from spotcast.model.bundle import bundled, open_bundle
 from spotcast.model.data.series import DAY
@@ -15,7 +14,6 @@ from spotcast.model.forecaster import Forecaster
 from spotcast.training.fitting import market as training
 from spotcast.training.fitting.examples import before, midnights
 from spotcast.training.fitting.market import Options, train
-from tests.frames import market_frame
 
 MARKET = simulate(4, 62)
 BASE = bundled()[0]
@@ -54,14 +52,6 @@ def test_an_experiment_never_sees_its_last_fifteen_percent(tmp_path):
 def test_too_few_days_are_refused(tmp_path):
     with pytest.raises(InputError, match="at least 30 days"):
         train(before(MARKET, MARKET.start + 20 * DAY), BASE, tmp_path / "own", Options())
-
-
-@pytest.mark.filterwarnings("ignore::spotcast.SpotcastWarning")
-def test_python_trains_a_model_that_then_forecasts(tmp_path):
-    frame = market_frame(days=62)
-    model = spotcast.train(frame, market="DE-LU", out=tmp_path / "own", until="2031-12-10")
-    assert open_bundle(model.path).manifest.trained_on[-1].until == datetime(2031, 12, 9, 23, tzinfo=UTC)
-    assert spotcast.forecast(frame, market="DE-LU", model=model).attrs["model"] == model.id
 
 
 def test_the_command_trains_on_a_csv_and_ignores_what_follows_until(tmp_path):

@@ -22,7 +22,9 @@ def choose_prices(tables: Tables, options: ReadOptions) -> list[Candidate]:
         offers = _asked_for(everything, asked)
     else:
         offers = [c for c in everything if c.is_price and not c.is_other_price]
-        offers = offers or [c for c in everything if c.column.header == "y"]  # as Nixtla's libraries name it
+        offers = offers or [
+            c for c in everything if (c.timing.label, c.column.header) == ('"ds"', "y")
+        ]  # Nixtla's
         # A table with one unnamed column of numbers can only be meant as the prices.
         offers = offers or [table[0] for table in tables if len(table) == 1 and _is_nameless(table[0])]
         # Beside other zones' columns, one that names no zone is a system price rather than this market's.
@@ -52,8 +54,10 @@ def fleet_offers(tables: Tables, options: ReadOptions, all_series: bool) -> list
     if options.price_column:
         return _asked_for(everything, options.price_column)
     free = [c for c in everything if not any(map(c.is_called, options.covariates or ()))]
-    prices = [c for c in free if not c.is_other_price and c.says_price]
-    prices = prices or [c for c in free if c.id and vocabulary.GENERIC.fullmatch(bare(c.column.header))]
+    # Under a header like "value", the cells beside say what it is; but an id says nothing of the kind.
+    unnamed = [c for c in free if c.id and vocabulary.GENERIC.fullmatch(bare(c.column.header))]
+    plain = {c for c in unnamed if c.keys in ((), (c.id,))}
+    prices = [c for c in free if c.says_price and not c.is_other_price and c not in plain] or unnamed
     if prices or not all_series:
         return prices
     # Columns named only for their nodes: those of the first table, and their namesakes in the others.

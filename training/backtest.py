@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from spotcast.model.bundle import Source
 from spotcast.model.data.align import Prices, align, read_prices
+from spotcast.model.data.feed_checks import mask_faults
 from spotcast.model.data.markets import Market
 from spotcast.model.data.series import DAY, WEATHER, Floats, Ints, Series
 from spotcast.model.data.table import Table
@@ -75,6 +76,8 @@ def backtest(
     table = (
         inputs if known.answer_step == inputs.step else align(market, prices, covariates, known.answer_step)
     )
+    if options.feed_checks:  # outcomes are judged in hindsight, and each forecast judges its own past
+        table = mask_faults(table)
     parts = table.step // inputs.step
     manifest = forecaster.bundle_for(inputs.step, market).manifest
     horizon = horizon_steps(options.horizon, table.step, manifest.horizon // parts)

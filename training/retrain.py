@@ -11,6 +11,7 @@ from pydantic import Field
 from spotcast.model.bundle import Bundle, bundled
 from spotcast.model.data.align import align, read_prices
 from spotcast.model.data.duration import format_step
+from spotcast.model.data.feed_checks import mask_faults
 from spotcast.model.data.markets import Market
 from spotcast.model.data.series import HOUR, Series
 from spotcast.model.data.table import Table
@@ -122,7 +123,10 @@ def _update(versions: Versions, own: Bundle | None, table: Table, options: Retra
 
     from spotcast.training.fitting.promotion import challenge
 
-    verdict = challenge(table, incumbent, versions.path.name, options.half_life, options.seed)
+    table = mask_faults(table) if options.feed_checks else table
+    verdict = challenge(
+        table, incumbent, versions.path.name, options.half_life, options.seed, feed_checks=options.feed_checks
+    )
     winner = None if options.dry_run else verdict.winner
     serving = versions.promote(winner, incumbent) if winner else incumbent
     dates = [show(table.market.timezone, day)[:10] for day in verdict.days]

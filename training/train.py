@@ -8,6 +8,7 @@ from pydantic import Field
 
 from spotcast.model.bundle import Bundle, bundled, open_bundle
 from spotcast.model.data.align import align, read_prices
+from spotcast.model.data.feed_checks import mask_faults
 from spotcast.model.data.markets import Market
 from spotcast.model.data.series import DAY, Series
 from spotcast.model.data.time import midnights
@@ -51,6 +52,7 @@ def train(
     lead_days = _lead_days(options.horizon, known.answer_step)
     table = align(market, prices, covariates, known.model_step)
     table = table if end is None else before(table, end)
+    table = mask_faults(table) if options.feed_checks else table
 
     from spotcast.model.networks import DEFAULT
     from spotcast.training.fitting import market as fitting

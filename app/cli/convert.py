@@ -21,7 +21,7 @@ def convert(
 ) -> None:
     """Show how files are read, as CSV: time (UTC, interval start), price and covariates."""
     from spotcast.app.files import Reading
-    from spotcast.app.files.conversion import to_table
+    from spotcast.app.files.conversion import to_checked_table
     from spotcast.app.fleet import run_each
     from spotcast.app.output.tables import fleet_csv, table_csv
     from spotcast.training.store.durable import write_file
@@ -30,11 +30,11 @@ def convert(
         check_target(out, files, [".csv", ".txt"])
     reading = reader.read_any(files, all_series, for_forecast=False)
     if isinstance(reading, Reading):
-        table = to_table(reading)
+        table = to_checked_table(reading)
         warn(table.notices)
         contents = table_csv(table)
     else:
-        fleet = run_each(to_table, reading.series, "converting", jobs=1)
+        fleet = run_each(to_checked_table, reading.series, "converting", jobs=1)
         warn(notice for notice, _ in fleet.notices(lambda table: table.notices))
         report_failures(fleet)
         contents = fleet_csv({name: table_csv(table) for name, table in fleet.done.items()})

@@ -7,8 +7,23 @@ import numpy as np
 from spotcast.app.files.reader import Reading
 from spotcast.app.files.tables.sheet import unique
 from spotcast.model.data.align import align
+from spotcast.model.data.feed_checks import mask_faults
+from spotcast.model.data.feed_checks.report import ADVICE
 from spotcast.model.data.series import HOUR, Series
 from spotcast.model.data.table import Table
+from spotcast.model.errors import Notice
+
+
+def to_checked_table(reading: Reading) -> Table:
+    """Warns of faulty values, but keeps them: masked in hindsight, they would flatter a backtest."""
+    table = to_table(reading)
+    faults = [
+        Notice(
+            fault.code, f"kept here, but not when forecasting: {fault.message.removesuffix(f'. {ADVICE}')}"
+        )
+        for fault in mask_faults(replace(table, notices=())).notices
+    ]
+    return replace(table, notices=(*table.notices, *faults))
 
 
 def to_table(reading: Reading) -> Table:

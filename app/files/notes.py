@@ -3,7 +3,6 @@
 import numpy as np
 
 from spotcast.app.files.columns.candidates import Candidate
-from spotcast.app.files.tables.numbers import are_codes
 from spotcast.app.files.tables.sheet import unique
 from spotcast.app.files.words import bare, listing
 from spotcast.model.data.duration import format_step
@@ -31,9 +30,6 @@ def describe(table: list[Candidate], used: dict[Candidate, Series], timezone: st
         covariates = [_covariate(c, series, main) for c, series in own.items() if series.name != "price"]
         lines.append(f"  price: {', '.join(prices) or 'none'}")
         lines.append(f"  covariates: {', '.join(covariates) or 'none'}")
-    for candidate in own:
-        if len(codes := candidate.numbers[are_codes(candidate.numbers)]):
-            lines.append(f'  read as missing: {codes[0]:g} in "{candidate.label}" (rows: {len(codes):,})')
     if unused := [candidate.label for candidate in table if candidate not in used]:
         lines.append(f"  not used: {listing(unused, _LISTED)}")
     return lines + [f"  {remark}" for remark in table[0].sheet.remarks]

@@ -16,8 +16,6 @@ from spotcast.app.files.columns.choice import Tables, choose_covariates, choose_
 from spotcast.app.files.formats import load_sheets
 from spotcast.app.files.notes import NO_MARKET, describe, suggest_covariates
 from spotcast.app.files.options import ReadOptions, check_options
-from spotcast.app.files.seams import check_seams
-from spotcast.app.files.tables.numbers import are_codes
 from spotcast.app.files.tables.sheet import Sheet, unique
 from spotcast.app.files.times.timing import read_timing
 from spotcast.app.files.words import bare, encoding_hint, listing, tidy
@@ -98,7 +96,6 @@ def assemble(
     names = dict.fromkeys(prices, "price") | covariates
     used = {c: convert(c, name, id(c.sheet) in priced) for c, name in names.items()}
     _check_one_price({candidate: used[candidate] for candidate in prices}, options.market)
-    check_seams(used)
 
     notes = [line for table in tables for line in describe(table, used, options.market.timezone)]
     if options.covariates is None:
@@ -124,9 +121,8 @@ def to_series(candidate: Candidate, name: str, beside_prices: bool) -> Series:
     if name == "price" and timing.has_only_dates:
         cause = f"{timing.label} holds only dates, and no column was found that gives the time of day"
         raise InputError(timing.source, f'{cause}. Write times as 13:00, or name their column "hour"')
-    values = np.where(are_codes(candidate.numbers), np.nan, candidate.numbers)
-    rows, times = timing.utc(candidate.rows, ~np.isnan(values))
-    values = values[candidate.rows.searchsorted(rows)]
+    rows, times = timing.utc(candidate.rows, ~np.isnan(candidate.numbers))
+    values = candidate.numbers[candidate.rows.searchsorted(rows)]
     if name != "price":
         factor, shift = vocabulary.conversion(candidate.column.header, name)
         values = values * factor + shift

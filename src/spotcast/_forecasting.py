@@ -16,7 +16,7 @@ from spotcast.app.dispatch.answer import Answer
 from spotcast.app.dispatch.formats import render
 from spotcast.app.dispatch.options import Output
 from spotcast.app.files import Reading
-from spotcast.app.files.conversion import to_table
+from spotcast.app.files.conversion import to_checked_table
 from spotcast.app.files.fleet import read_any
 from spotcast.app.fleet import FleetResult, run_each
 from spotcast.app.tasks import FORECASTS_PER_WORKER, ChosenModel, ForecastTask
@@ -88,12 +88,12 @@ def read(
         encoding=encoding,
     )
     if isinstance(reading, Reading):
-        table = to_table(reading)
+        table = to_checked_table(reading)
         warn(table.notices)
         frame = to_frame(table_columns(table), "UTC")
         frame.attrs.update(notes=reading.notes, unit=reading.unit)
         return frame
-    fleet = run_each(to_table, reading.series, "converting", jobs=1, progress=False)
+    fleet = run_each(to_checked_table, reading.series, "converting", jobs=1, progress=False)
     warn_of_fleet(fleet, lambda table: table.notices)
     frame = stacked({name: table_columns(table) for name, table in fleet.done.items()}, "UTC")
     unit, *others = {one.unit for one in reading.series.values() if isinstance(one, Reading)}

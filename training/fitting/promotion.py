@@ -78,11 +78,12 @@ def challenge(
     half_life: float = 90,
     seed: int = 0,
     examples: Examples = plain,
+    feed_checks: bool = True,
 ) -> Verdict:
     """Updates a copy of `incumbent`, and scores both through ONNX Runtime on days that neither has seen."""
     manifest = incumbent.manifest
     days = unseen_days(table, manifest.trained_on)[-GATE_DAYS:]
-    theirs = _replay(incumbent, table, days)
+    theirs = _replay(incumbent, table, days, feed_checks)
     made = np.isfinite(theirs).all(axis=(1, 2))
     days = days[made]
     if len(days) < FEWEST_GATE_DAYS:
@@ -106,7 +107,7 @@ def challenge(
     update(network, lessons, seed, half_life)
     with TemporaryDirectory() as scratch:
         trial = export(network, Path(scratch, name), name, sizes=[(1, 1)], explained=False)
-        score = _score(table, days, _replay(trial, table, days))
+        score = _score(table, days, _replay(trial, table, days, feed_checks))
         if not score.beats(standing):
             return Verdict("the candidate is not better", days.tolist(), standing, score, drift)
         sizes = [(graph.horizon * manifest.step // DAY, graph.batch) for graph in manifest.graphs]
@@ -143,8 +144,8 @@ def _with_own_step(table: Table, days: Ints) -> Ints:
     return days[first:]
 
 
-def _replay(bundle: Bundle, table: Table, days: Ints) -> Floats:
-    return Forecaster([bundle]).replay(table, days, DAY // table.step)
+def _replay(bundle: Bundle, table: Table, days: Ints, feed_checks: bool) -> Floats:
+    return Forecaster([bundle]).replay(table, days, DAY // table.step, feed_checks=feed_checks)
 
 
 def _score(table: Table, days: Ints, forecast: Floats) -> Score:

@@ -103,7 +103,6 @@ class Candidate:
 
     @cached_property
     def numbers(self) -> Floats:
-        """As written, with any codes for missing values."""
         part = self.sheet if len(self.rows) == len(self.sheet.lines) else self.sheet.take(self.rows)
         return read_numbers(part, part.columns[self.sheet.columns.index(self.column)])
 

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from spotcast.app.files.columns.vocabulary import LARGE, SMALL
-from spotcast.app.files.tables.sheet import Bools, Column, Sheet
+from spotcast.app.files.tables.sheet import Column, Sheet
 from spotcast.model.data.series import Floats
 from spotcast.model.errors import quote
 
@@ -17,7 +17,6 @@ _SPREADSHEET_ERRORS = ["#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#
 _MISSING = frozenset(_ABSENT + _SPREADSHEET_ERRORS)
 _AS_NAN = dict.fromkeys(_MISSING, "nan")
 # Not 999.99 or -999.99, which are Alberta's highest price and a common one in Australia.
-_CODES = [-999, -999.9, *(sign * code for sign in (-1, 1) for code in (9999, 9999.9, 9999.99, 99999, 999999))]
 
 _MONEY = r"[€$£¥元円]|eur|usd|gbp|aud|cny|jpy|chf|dkk|nok|sek|pln|czk|huf|ct|kr"
 _UNIT = rf"(?:(?:{_MONEY})(?: ?/ ?[mk]wh)?|[kmg]wh?|%|°[cf]|m/s|km/h|w/m2)"
@@ -68,14 +67,6 @@ def read_numbers(sheet: Sheet, column: Column) -> Floats:
     if (infinite := np.isinf(values)).any():
         raise sheet.error(infinite.argmax(), f'"{column.header}" is infinite; leave a missing value empty')
     return values
-
-
-def are_codes(values: Floats) -> Bools:
-    """Numbers such as -9999 stand for "missing" where no other value comes even halfway to them."""
-    suspects = np.isin(values, _CODES)
-    others = values[~suspects & ~np.isnan(values)]
-    far: Bools = (values < 2 * others.min(initial=0)) | (values > 2 * others.max(initial=0))
-    return suspects & far
 
 
 def _plain(text: str) -> str:

@@ -1,6 +1,5 @@
-"""What a number means: its unit, or that it is a code for a missing value."""
+"""What a number means: its unit, and what its point stands for."""
 
-import numpy as np
 import pytest
 
 from spotcast.model.errors import InputError
@@ -8,22 +7,6 @@ from spotcast.model.errors import InputError
 
 def table(header, *rows, day=20):
     return [f"time;{header}", *(f"2025-01-{day}T0{hour}:00Z;{row}" for hour, row in enumerate(rows))]
-
-
-@pytest.mark.parametrize(
-    ("cells", "prices"),
-    [
-        ([50, -9999, -20], [50, None, -20]),
-        ([50, "-999,0", 99999, 60], [50, None, None, 60]),
-        ([8000, 9999, 50], [8000, 9999, 50]),
-        ([-700, -999, 50], [-700, -999, 50]),
-        ([50, -999.99, 999.99], [50, -999.99, 999.99]),
-    ],
-)
-def test_nines_far_from_every_other_value_are_missing_and_reported(convert, cells, prices):
-    read = convert(table("price", *cells))
-    assert read.prices == prices
-    assert any("read as missing" in note for note in read.reading.notes) == (None in prices)
 
 
 @pytest.mark.parametrize(
@@ -46,8 +29,6 @@ def test_the_prices_unit_is_found_wherever_it_is_stated(convert, lines, unit):
     ("files", "cause"),
     [
         ([table("price;currency", "1;EUR", "2;-", "7;DKK")], "changes from 'EUR' to 'DKK'"),
-        ([table("price (EUR/MWh)", 80, 90), table("price", 0.08, 0.09, day=21)], "1,000-fold"),
-        ([table("price", 400, 0.5), table("spot price", 0.3, 0.1, day=21)], "1,333-fold"),
         ([table("price", 1, "01. Mai", 2)], "not a number"),
     ],
 )
@@ -104,49 +85,3 @@ def test_a_point_that_may_mark_thousands_is_never_guessed(convert, lines):
 )
 def test_a_point_that_cannot_well_mark_thousands_is_decimal(convert, lines, first):
     assert convert(lines, market="DE-LU").prices[0] == first
-
-
-def hourly(header, first, values):
-    times = np.datetime64("2025-01-01T00:00") + np.timedelta64(1, "h") * (24 * first + np.arange(len(values)))
-    return [f"time,{header}", *(f"{time}Z,{value:.7g}" for time, value in zip(times, values, strict=True))]
-
-
-def usual(days):
-    return np.round(90 + 30 * np.sin(np.arange(24 * days) * np.pi / 12) + np.arange(24 * days) % 7 / 3, 2)
-
-
-@pytest.mark.parametrize(
-    ("name", "first", "later"),
-    [
-        ("price", 20, usual(1) / 1000),
-        ("price", 20, usual(1) * 1000),
-        ("price", 20, usual(1) / 10),
-        ("price", 20, np.round(usual(1) / 10, 2)),
-        ("price", 20, usual(1) * 10),
-        ("price", 20, np.round(usual(20) / 20, 2)),
-        ("price", 300, usual(1) / 10),
-        ("price", 10, usual(20) / 10),
-        ("load", 20, usual(1) / 1000),
-    ],
-)
-def test_files_in_different_unstated_units_are_not_joined(convert, name, first, later):
-    files = [hourly(name, 0, usual(20)), hourly(name, first, later)]
-    for order in (files, files[::-1]):
-        with pytest.raises(InputError, match=r"differ [\d,]+-fold .* State the unit in both headers"):
-            convert(*order)
-
-
-@pytest.mark.parametrize(
-    ("header", "first", "later"),
-    [
-        pytest.param("price", 20, [70, 40, *np.round(usual(20)[2:] / 12, 2)], id="a slide to a new level"),
-        pytest.param("price", 20, np.round(usual(1) / 50, 2), id="a windy day"),
-        pytest.param("price", 0, usual(20), id="the same file twice"),
-        pytest.param("price", 20, usual(1) * 0, id="zeros"),
-        pytest.param("price", 700, usual(20) * 10, id="a crisis two years on"),
-        pytest.param("price (EUR/MWh)", 20, usual(20) / 10, id="the unit is stated"),
-    ],
-)
-def test_a_true_change_of_level_is_joined(convert, header, first, later):
-    read = convert(hourly(header, 0, usual(20)), hourly(header, first, later))
-    assert read.prices[24 * first :] == pytest.approx(list(later))

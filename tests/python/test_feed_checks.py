@@ -1,0 +1,71 @@
+"""Every verb judges its feed, unless it is told not to."""
+
+import json
+
+import numpy as np
+import pytest
+
+import spotcast
+from spotcast.training.fitting import market as fitting
+from spotcast.training.fitting import promotion
+from tests.frames import market_frame
+from tests.program import program
+
+pytestmark = pytest.mark.filterwarnings("ignore::spotcast.SpotcastWarning")
+
+CLEAN = market_frame(days=40, start="2031-01-01")
+FAULTY = [30 * 24, 30 * 24 + 1, 39 * 24 - 2, 39 * 24 - 1]  # the last are the last prices
+CODED = CLEAN.assign(price=CLEAN.price.mask(CLEAN.index.isin(FAULTY), -9999))
+
+
+@pytest.fixture
+def file(tmp_path):
+    CODED.to_csv(tmp_path / "prices.csv", index=False)
+    return tmp_path / "prices.csv"
+
+
+def test_reading_keeps_a_code_and_warns_of_it(file):
+    with pytest.warns(spotcast.SpotcastWarning, match="kept here"):
+        assert (spotcast.read(file).price == -9999).sum() == 4
+    _, out, notes = program("convert", file)
+    assert (out.count("-9999"), "warning: kept here" in notes) == (4, True)
+
+
+@pytest.mark.parametrize("command", ["forecast", "explain"])
+@pytest.mark.parametrize("checks", [True, False])
+def test_a_forecast_masks_a_code_unless_told_not_to(file, command, checks):
+    flag = "--feed-checks" if checks else "--no-feed-checks"
+    _, out, notes = program(command, file, "--market", "DE-LU", flag, "--json")
+    prices = [step["price"] for step in json.loads(out)["forecast"]]
+    result = getattr(spotcast, command)(CODED, market="DE-LU", feed_checks=checks)
+    assert getattr(result, "forecast", result).price.tolist() == prices
+    error = np.abs(prices - spotcast.forecast(CLEAN, market="DE-LU").price).mean()
+    assert (error < 10, "--no-feed-checks" in notes) == (checks, checks)
+
+
+@pytest.mark.parametrize(("checks", "unscored"), [(True, 2), (False, 0)])
+def test_a_backtest_does_not_score_a_faulty_outcome(file, checks, unscored):
+    scores = spotcast.backtest(
+        CODED, timezone="UTC", start="2031-01-30", end="2031-02-02", feed_checks=checks
+    ).scores
+    days = "--from", "2031-01-30", "--to", "2031-02-02", "--feed-checks" if checks else "--no-feed-checks"
+    assert json.loads(program("backtest", file, *days, "--json")[1]) == scores
+    assert (scores["steps"], scores["mae"] < 50) == (96 - unscored, checks)
+
+
+@pytest.mark.parametrize("checks", [True, False])
+@pytest.mark.parametrize(("verb", "folder"), [("train", "out"), ("retrain", "models")])
+def test_training_does_not_learn_from_a_faulty_value(file, tmp_path, monkeypatch, verb, folder, checks):
+    class Reached(Exception):
+        pass
+
+    def stop(table, *_, **__):
+        raise Reached((table.prices == -9999).sum())
+
+    monkeypatch.setattr(fitting, "train", stop)
+    monkeypatch.setattr(promotion, "challenge", stop)
+    with pytest.raises(Reached, match=f"^{0 if checks else 4}$"):
+        getattr(spotcast, verb)(CODED, market="DE-LU", feed_checks=checks, **{folder: tmp_path / "new"})
+    flags = [f"--{folder}", tmp_path / "new", *([] if checks else ["--no-feed-checks"])]
+    with pytest.raises(Reached, match=f"^{0 if checks else 4}$"):
+        program(verb, file, "--market", "DE-LU", *flags)

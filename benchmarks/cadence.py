@@ -56,10 +56,10 @@ def in_service(
     with TemporaryDirectory() as scratch:
         for first, last in pairwise([*range(0, len(days), every), len(days)]):
             if first:
-                verdict = challenge(before(table, int(days[first])), model, "DE-LU", examples=examples)
-                made += verdict.candidate is not None
-                if verdict.winner:
-                    model, promoted = replace(verdict.winner, path=Path(scratch, "DE-LU")), promoted + 1
+                decision = challenge(before(table, int(days[first])), model, "DE-LU", examples=examples)
+                made += decision.candidate is not None
+                if decision.winner:
+                    model, promoted = replace(decision.winner, path=Path(scratch, "DE-LU")), promoted + 1
                     write_folder(model.path, model.files)
             forecasts.append(Forecaster([model]).replay(table, days[first:last], 24))
     return np.concatenate(forecasts), made, promoted

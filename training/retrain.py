@@ -23,7 +23,7 @@ from spotcast.training.extras import require_train_extra
 from spotcast.training.store.versions import Versions
 
 if TYPE_CHECKING:
-    from spotcast.training.fitting.promotion import Verdict
+    from spotcast.training.fitting.promotion import Decision
     from spotcast.training.store.archive import Download
 
 _EARLIEST = date(2015, 1, 1)  # an earlier year is a slip, and would cost minutes of requests
@@ -44,7 +44,7 @@ class RetrainOptions(Keywords):
 
 @dataclass(frozen=True)
 class Retraining:
-    verdict: "Verdict"
+    decision: "Decision"
     dates: list[str]  # the local days that were scored
     incumbent: Bundle
     serving: Bundle
@@ -55,15 +55,15 @@ class Retraining:
         return self.serving is not self.incumbent
 
     def to_fields(self) -> dict[str, Any]:
-        verdict, drift = self.verdict, self.verdict.drift
+        decision, drift = self.decision, self.decision.drift
         return {
             "promoted": self.promoted,
-            "reason": verdict.reason,
+            "reason": decision.reason,
             "model": self.serving.manifest.id,
             "previous": self.incumbent.manifest.id,
             "days": self.dates,
-            "incumbent": verdict.incumbent and asdict(verdict.incumbent),
-            "candidate": verdict.candidate and asdict(verdict.candidate),
+            "incumbent": decision.incumbent and asdict(decision.incumbent),
+            "candidate": decision.candidate and asdict(decision.candidate),
             "drift": drift and asdict(drift) | {"large": drift.is_large},
         }
 
@@ -124,10 +124,10 @@ def _update(versions: Versions, own: Bundle | None, table: Table, options: Retra
     from spotcast.training.fitting.promotion import challenge
 
     table = mask_faults(table) if options.feed_checks else table
-    verdict = challenge(
+    decision = challenge(
         table, incumbent, versions.path.name, options.half_life, options.seed, feed_checks=options.feed_checks
     )
-    winner = None if options.dry_run else verdict.winner
+    winner = None if options.dry_run else decision.winner
     serving = versions.promote(winner, incumbent) if winner else incumbent
-    dates = [show(table.market.timezone, day)[:10] for day in verdict.days]
-    return Retraining(verdict, dates, incumbent, serving, table.notices)
+    dates = [show(table.market.timezone, day)[:10] for day in decision.days]
+    return Retraining(decision, dates, incumbent, serving, table.notices)

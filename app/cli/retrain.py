@@ -85,21 +85,21 @@ def retrain(
 
 
 def _text(result: "Retraining") -> str:
-    verdict, incumbent, serving = result.verdict, result.incumbent, result.serving
+    decision, incumbent, serving = result.decision, result.incumbent, result.serving
     lines = []
     if dates := result.dates:
         lines.append(f"Scored on {len(dates)} days that neither was fitted on, {dates[0]} to {dates[-1]}")
-    for role, score in (("incumbent", verdict.incumbent), ("candidate", verdict.candidate)):
+    for role, score in (("incumbent", decision.incumbent), ("candidate", decision.candidate)):
         if score:
             band = f"the 80% band held {score.coverage:.0%}"
             lines.append(f"  {role}: MAE {score.mae:.5g}, pinball {score.pinball:.5g}, {band}")
-    if verdict.drift:
-        lines.append(_drift(verdict.drift))
+    if decision.drift:
+        lines.append(_drift(decision.drift))
     if result.promoted:
         lines.append(f"Promoted {serving.manifest.id} to {serving.path}, in place of {incumbent.manifest.id}")
     else:
         lines.append(
-            f"Kept {incumbent.manifest.id}{' (dry run)' if verdict.winner else ''}: {verdict.reason}"
+            f"Kept {incumbent.manifest.id}{' (dry run)' if decision.winner else ''}: {decision.reason}"
         )
     return "\n".join(lines)
 

@@ -115,14 +115,14 @@ class Numbers:
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeColumn:
     name: str
     stamps: NDArray[Any]  # seconds; or text, to be read as ISO 8601
     is_naive: bool = False
     zone: str | None = None  # the column's own, where it has an IANA name
 
     @classmethod
-    def of(cls, name: str, column: pd.Series) -> "Clock":
+    def of(cls, name: str, column: pd.Series) -> "TimeColumn":
         if isinstance(column.dtype, pd.CategoricalDtype):
             column = column.astype(column.dtype.categories.dtype)
         if isinstance(column.dtype, pd.PeriodDtype):
@@ -134,9 +134,8 @@ class Clock:
         zone = column.dt.tz
         utc = pd.DatetimeIndex(pd.to_datetime(column, utc=True)).tz_localize(None)
         seconds = utc.round("s").as_unit("s").to_numpy().astype(np.int64)
-        return cls(
-            name, seconds, zone is None, str(zone) if "/" in str(zone) and "(" not in str(zone) else None
-        )
+        named = getattr(zone, "key", None) or getattr(zone, "zone", None)  # zoneinfo's, or pytz's
+        return cls(name, seconds, zone is None, None if named == "UTC" else named)
 
     def utc(self, rows: Rows, present: Bools, options: ReadOptions) -> tuple[Ints, Bools]:
         """One series' times, and which rows to keep. Without an offset they are on the market's clock."""

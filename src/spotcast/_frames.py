@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from spotcast._columns import Clock, Numbers, Rows, columns_of, find_column, find_covariates, find_times
+from spotcast._columns import Numbers, Rows, TimeColumn, columns_of, find_column, find_covariates, find_times
 from spotcast._warnings import warn
 from spotcast.app.files import Reading
 from spotcast.app.files.notes import NO_MARKET
@@ -51,7 +51,7 @@ def read_frame(
     others = find_covariates(columns, covariates, {time, ids, *prices})
 
     timed = _timed_rows(str(time), everything[time], [columns[name] for name in (*prices, *others)])
-    clock = Clock.of(str(time), everything[time].iloc[timed])
+    clock = TimeColumn.of(str(time), everything[time].iloc[timed])
     if market is None and timezone is None:
         timezone = clock.zone
     options = check_options(
@@ -122,7 +122,7 @@ def _groups(name: str, ids: pd.Series) -> dict[Hashable, Rows]:
 
 
 def _reading(
-    clock: Clock, price: Numbers, covariates: list[Numbers], rows: Rows, options: ReadOptions
+    clock: TimeColumn, price: Numbers, covariates: list[Numbers], rows: Rows, options: ReadOptions
 ) -> Reading:
     columns = [column.take(rows) for column in (price, *covariates)]
     present = np.asarray(~np.isnan(columns).all(axis=0))

@@ -13,13 +13,15 @@ from spotcast._keywords import Day, Duration, Folder, duration, time_text
 from spotcast._results import BacktestResult, TrainedModel
 from spotcast._warnings import warn, warn_of_fleet
 from spotcast.app.files import Reading
+from spotcast.app.files.columns.vocabulary import KNOWN
 from spotcast.app.fleet import run_each
 from spotcast.app.tasks import BacktestTask, ChosenModel, fetch_and_retrain
 from spotcast.model.data.markets import find_market
-from spotcast.model.errors import InputError
+from spotcast.model.data.series import WEATHER
+from spotcast.model.errors import InputError, Notice
 from spotcast.training import retrain as retraining
 from spotcast.training import train as training
-from spotcast.training.backtest import BacktestOptions
+from spotcast.training.backtest import Backtest, BacktestOptions
 from spotcast.training.choices import Architecture, LossName, Mask
 
 log = logging.getLogger("spotcast")
@@ -90,12 +92,16 @@ def backtest(
         id_column=id_column,
         stamps=stamps,
     )
+
+    def notices(result: Backtest) -> list[Notice]:
+        return result.warnings + (_taken_as_known(result.covariates) if covariates is None else [])
+
     if isinstance(found, Reading):
         result = task(found)
-        warn(result.warnings)
+        warn(notices(result))
         return BacktestResult(result)
     fleet = run_each(task, found.series, "backtesting", jobs=jobs, progress=progress)
-    warn_of_fleet(fleet, lambda result: result.warnings)
+    warn_of_fleet(fleet, notices)
     return BacktestResult(fleet, found.id_dtype)
 
 
@@ -289,3 +295,11 @@ def retrain(
         result = fetch_and_retrain(market, options, log.info)
     warn(result.warnings)
     return result.to_fields()
+
+
+def _taken_as_known(covariates: list[str]) -> list[Notice]:
+    """A frame's every numeric column is used, and another node's price would give the answer away."""
+    if not (names := [name for name in covariates if name not in WEATHER and name not in KNOWN]):
+        return []
+    cause = "an outturn or another price would flatter the scores. `covariates` says which to use"
+    return [Notice("covariates_assumed", f"{', '.join(names)} taken as known a day ahead; {cause}")]

@@ -83,6 +83,11 @@ def test_a_column_for_each_node_shares_the_other_columns():
     pd.testing.assert_frame_equal(result, singles(long, model=TINY))
 
 
+def test_a_backtest_warns_that_it_takes_other_nodes_for_covariates():
+    with pytest.warns(spotcast.SpotcastWarning, match="covariates_assumed: =south, 2, east taken as known"):
+        spotcast.backtest(WIDE, **MARKET, **DAYS, price_column="north")
+
+
 def test_bad_series_are_reported_and_the_rest_are_forecast():
     words = market_frame().assign(id="words", price="high")
     with pytest.warns(spotcast.SpotcastWarning, match="left out 2 of 5; series new: ") as caught:

@@ -62,7 +62,7 @@ class Drift:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Decision:
     reason: str
     days: Sequence[int] = ()  # the midnights that were scored
     incumbent: Score | None = None
@@ -79,7 +79,7 @@ def challenge(
     seed: int = 0,
     examples: Examples = plain,
     feed_checks: bool = True,
-) -> Verdict:
+) -> Decision:
     """Updates a copy of `incumbent`, and scores both through ONNX Runtime on days that neither has seen."""
     manifest = incumbent.manifest
     days = unseen_days(table, manifest.trained_on)[-GATE_DAYS:]
@@ -87,7 +87,7 @@ def challenge(
     made = np.isfinite(theirs).all(axis=(1, 2))
     days = days[made]
     if len(days) < FEWEST_GATE_DAYS:
-        return Verdict(_too_few(table, manifest, len(days)))
+        return Decision(_too_few(table, manifest, len(days)))
     standing = _score(table, days, theirs[made])
     drift = _drift(standing, manifest.scores)
 
@@ -101,7 +101,7 @@ def challenge(
     source = source_of(past)
     if any(s.market == source.market and s.until >= source.until for s in manifest.trained_on):
         reason = f"it has been fitted on all but the {len(days)} days that the gate holds out"
-        return Verdict(reason, days.tolist(), standing, drift=drift)
+        return Decision(reason, days.tolist(), standing, drift=drift)
 
     network = networks.load(incumbent)
     update(network, lessons, seed, half_life)
@@ -109,11 +109,11 @@ def challenge(
         trial = export(network, Path(scratch, name), name, sizes=[(1, 1)], explained=False)
         score = _score(table, days, _replay(trial, table, days, feed_checks))
         if not score.beats(standing):
-            return Verdict("the candidate is not better", days.tolist(), standing, score, drift)
+            return Decision("the candidate is not better", days.tolist(), standing, score, drift)
         sizes = [(graph.horizon * manifest.step // DAY, graph.batch) for graph in manifest.graphs]
         scores = {"gate_mae": score.mae, "gate_coverage": score.coverage, "gate_days": len(days)}
         winner = export(network, trial.path, name, _joined(manifest.trained_on, source), scores, sizes)
-    return Verdict("the candidate is better", days.tolist(), standing, score, drift, winner)
+    return Decision("the candidate is better", days.tolist(), standing, score, drift, winner)
 
 
 def unseen_days(table: Table, trained_on: Sequence[Source]) -> Ints:

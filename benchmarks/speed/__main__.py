@@ -13,7 +13,7 @@ from spotcast.model.errors import SpotcastError
 # Each is a module with `measure(effort) -> Iterator[Figure]`.
 SECTIONS = (
     *("latency", "profile", "peer", "network", "batch", "process"),
-    *("commands", "fitting", "attention", "growth", "overload", "device"),
+    *("commands", "fitting", "attention", "growth", "overload", "largest", "device"),
 )
 ON_REQUEST = ("soak",)
 

@@ -32,11 +32,11 @@ class Connection(NamedTuple):
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
 
-    async def ask(self, path: str, body: bytes = b"") -> Answer:
+    async def ask(self, path: str, body: bytes = b"", kind: str = "application/json") -> Answer:
         """POST with a body, GET without."""
         request = (
             f"{'POST' if body else 'GET'} {path} HTTP/1.1\r\nhost: {HOST}\r\n"
-            f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n"
+            f"content-type: {kind}\r\ncontent-length: {len(body)}\r\n\r\n"
         ).encode() + body
         start = perf_counter()
         self.writer.write(request)

@@ -22,6 +22,7 @@ from spotcast.model.features import encode
 from spotcast.model.runtime import Inputs
 
 COVARIATES = ("load", "solar", "wind")
+FORM = "multipart/form-data; boundary=x"
 HISTORY = 672  # steps in the usual request
 _MARKETS = ("DE-LU", "FR", "NL", "PL")
 _SPAN = 6 * 364 * DAY  # origins wrap round after this
@@ -76,6 +77,12 @@ def bodies(number: int, stride: int = 1) -> list[bytes]:
 
 def batch_body(requests: list[bytes]) -> bytes:
     return b'{"requests":[%b]}' % b",".join(requests)
+
+
+def form(contents: bytes) -> bytes:
+    """A body of POST /forecast/file."""
+    head = b'Content-Disposition: form-data; name="files"; filename="prices.csv"'
+    return b"--x\r\n%b\r\n\r\n%b\r\n--x--" % (head, contents)
 
 
 def hourly_bundle() -> Bundle:

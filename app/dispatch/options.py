@@ -3,21 +3,20 @@
 from contextlib import suppress
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from spotcast.app.dispatch import units
 from spotcast.app.dispatch.consumers import CONSUMERS, Consumer
 from spotcast.model.data.duration import parse_duration
 from spotcast.model.errors import InputError, quote
+from spotcast.model.keywords import Keywords
 from spotcast.model.limits import MAX_NAME
 
 FORMATS = ["json", "csv", *CONSUMERS]
 _STEPS = (15, 30, 60)  # minutes
 
 
-class Output(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
-
+class Output(Keywords):
     format: str = Field(
         default="json", description="Who reads the answer.", json_schema_extra={"enum": [*FORMATS]}
     )
@@ -39,15 +38,6 @@ class Output(BaseModel):
         description="What to plan on: one of the answer's levels, such as `0.9`, or `mean`. By default the "
         "median. JSON and CSV give it as `value`.",
     )
-
-    @classmethod
-    def of(cls, **options: object) -> Self:
-        """From texts or numbers. None is an option that was not given."""
-        try:
-            return cls.model_validate({name: value for name, value in options.items() if value is not None})
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise InputError(str(fault["loc"][0]), fault["msg"].removeprefix("Value error, ")) from None
 
     @property
     def consumer(self) -> Consumer | None:

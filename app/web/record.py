@@ -10,10 +10,10 @@ import numpy as np
 from spotcast.app.dispatch.formats import rounded
 from spotcast.app.web.aligned import Aligned
 from spotcast.model.bundle import Manifest
-from spotcast.model.data.markets import Market
 from spotcast.model.data.series import DAY, Floats
 from spotcast.model.data.time import isoformat, midnights
 from spotcast.model.forecaster import Forecaster
+from spotcast.model.leakage import seen_in_training
 
 DAYS = 7
 _SHOWN = (0.1, 0.5, 0.9)
@@ -41,18 +41,14 @@ def track_record(
     total = _scores(*whole)
     if total["mae"] is None:
         return None
+    seen = seen_in_training(manifest.trained_on, np.array(edges[:1]), np.array(edges[-1:]))
     return {
         "edges": isoformat(timezone, np.arange(edges[0], edges[-1] + 1, data.step)),
         **dict(zip(("prices", "low", "median", "high"), rounded(whole).tolist(), strict=False)),
         "days": days,
-        "trained_on": _was_trained_on(manifest, table.market, edges[0], edges[-1]),
+        "trained_on": bool(seen.any()),
         **total,
     }
-
-
-def _was_trained_on(manifest: Manifest, market: Market, start: int, end: int) -> bool:
-    own = [seen for seen in manifest.trained_on if seen.market in (market.name, market.timezone)]
-    return any(seen.start.timestamp() < end and start < seen.until.timestamp() for seen in own)
 
 
 def _scores(prices: Floats, low: Floats, median: Floats, high: Floats, before: Floats) -> dict[str, Any]:

@@ -68,6 +68,7 @@ def _requests(effort: Effort) -> list[tuple[str, str, str, Callable[[], bytes]]]
     def widest() -> bytes:
         return file(MAX_COVARIATES, 100)
 
+    options = "horizon=P7D&covariates=" + ",".join(f"x{n}" for n in range(MAX_COVARIATES))
     return [
         ("a body of stamps", "/forecast", _JSON, stamped),
         ("the most values", "/forecast", _JSON, lambda: wide(effort.size(310, 20))),
@@ -78,8 +79,8 @@ def _requests(effort: Effort) -> list[tuple[str, str, str, Callable[[], bytes]]]
         ("the largest batch", "/forecast/batch", _JSON, lambda: full(b"{}")),
         ("the largest batch, with a NaN", "/forecast/batch", _JSON, lambda: full(b"NaN")),
         ("the largest upload", "/forecast/file", FORM, lambda: file(0, years * 365)),
-        ("the page's forecast of 64 covariates", "/page/files?horizon=P7D", FORM, widest),
-        ("the page's explanation of it", "/page/explain/1/files?horizon=P7D", FORM, widest),
+        ("the page's forecast of 64 covariates", f"/page/files?{options}", FORM, widest),
+        ("the page's explanation of it", f"/page/explain/1/files?{options}", FORM, widest),
         ("the page's example", "/page/example?horizon=P7D", _JSON, bytes),
     ]
 

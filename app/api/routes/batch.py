@@ -4,11 +4,12 @@ import asyncio
 from collections import deque
 from typing import Annotated
 
+import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from starlette.requests import ClientDisconnect
 
 from spotcast.app.api.errors import REFUSED, Refusal, documented
-from spotcast.app.api.limits import MAX_BATCH_BODY, MAX_BODY
+from spotcast.app.api.limits import MAX_BATCH_BODY
 from spotcast.app.api.monitoring.counts import Counts
 from spotcast.app.api.reply import CSV, Reply
 from spotcast.app.api.schemas.batch import (
@@ -16,6 +17,7 @@ from spotcast.app.api.schemas.batch import (
     BatchResponse,
     Result,
     id_of,
+    is_slow_to_split,
     join_csv,
     join_json,
     split,
@@ -33,7 +35,7 @@ router = APIRouter(tags=["forecast"], route_class=TidyRoute)
 
 # Requests, and bytes of them, in one piece of work. Single forecasts wait behind a group on the thread.
 _THREAD_GROUP = 4, 100_000
-_POOL_GROUP = 16, 1_000_000
+_POOL_GROUP = 64, 2_000_000
 _LARGE = 32  # requests, for a batch to use the spare core
 
 
@@ -49,7 +51,8 @@ async def forecast_batch(request: Request, output: Annotated[Output, Query()]) -
     service = service_of(request)
     with service.batches.slot():
         async with service.body(request, MAX_BATCH_BODY) as body:
-            bodies = await service.run(request, _split, body, in_pool=len(body) > MAX_BODY)
+            slow = await asyncio.to_thread(is_slow_to_split, body)
+            bodies = await service.run(request, _split, body, in_pool=slow)
             results, counts = await _Batch(request, bodies, output).answer()
         if output.format == "csv":
             return Reply(await asyncio.to_thread(join_csv, results), counts, "text/csv")
@@ -59,7 +62,7 @@ async def forecast_batch(request: Request, output: Annotated[Output, Query()]) -
 class _Batch:
     """Hands its requests, a group at a time, to the worker's thread and to a process on a spare core."""
 
-    def __init__(self, request: Request, bodies: list[bytes], output: Output) -> None:
+    def __init__(self, request: Request, bodies: list[msgspec.Raw], output: Output) -> None:
         self._request, self._output = request, output
         self._service = service_of(request)
         self._forecaster = self._service.forecaster
@@ -99,17 +102,19 @@ class _Batch:
             self._counts.add(counts)
 
     def _take(self, most: int, size: int) -> dict[int, bytes]:
-        group = dict([self._waiting.popleft()])
-        while (
-            self._waiting
-            and len(group) < most
-            and sum(map(len, [*group.values(), self._waiting[0][1]])) < size
-        ):
-            group.update([self._waiting.popleft()])
+        """One request at least, whatever its size."""
+        group: dict[int, bytes] = {}
+        most = min(most, len(self._waiting) // 3 + 1)  # so that both finish together
+        while self._waiting and len(group) < most:
+            size -= len(self._waiting[0][1])
+            if group and size < 0:
+                break
+            place, raw = self._waiting.popleft()
+            group[place] = bytes(raw)
         return group
 
 
-def _split(_: Forecaster, body: bytearray) -> list[bytes]:
+def _split(_: Forecaster, body: bytearray) -> list[msgspec.Raw]:
     return split(body)
 
 

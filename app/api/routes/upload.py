@@ -16,12 +16,11 @@ from spotcast.app.api.limits import MAX_BODY, MAX_UPLOAD_FILES
 from spotcast.app.api.reply import CSV, Reply
 from spotcast.app.api.schemas.options import FileOptions, TidyRoute, distinct
 from spotcast.app.api.service import service_of
-from spotcast.app.dispatch import units
 from spotcast.app.dispatch.answer import answer
 from spotcast.app.dispatch.consumers import ConsumerResponse
 from spotcast.app.dispatch.formats import ForecastResponse
 from spotcast.model.data.iso_times import parse_time
-from spotcast.model.errors import InputError, quote
+from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.query import Query
 
@@ -38,6 +37,7 @@ _READER_OPTIONS = {
     "date_order",
     "stamps",
     "encoding",
+    "price_unit",
 }
 _FILES = {
     "type": "array",
@@ -70,7 +70,7 @@ class Upload:
             reading.covariates,
             options.horizon,
             parse_time(options.origin, reading.market.timezone, "origin") if options.origin else None,
-            unit=_unit(reading.unit, options.price_unit),
+            unit=reading.unit,
             model=options.model,
             feed_checks=options.feed_checks,
         )
@@ -132,9 +132,3 @@ async def _parts(request: Request, body: bytearray) -> tuple[list[tuple[str, byt
     if not files:
         raise InputError("files", expected)
     return files, fields
-
-
-def _unit(stated: str | None, given: str | None) -> str | None:
-    if stated and given and str(units.split(stated)).lower() != str(units.split(given)).lower():
-        raise InputError("price_unit", f"{quote(given)} contradicts the files, which say {stated}")
-    return stated or given

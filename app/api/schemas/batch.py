@@ -13,7 +13,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from spotcast.app.api.errors import ErrorResponse
-from spotcast.app.api.limits import MAX_BATCH, MAX_ID
+from spotcast.app.api.limits import MAX_BATCH, MAX_ID, MEGABYTE
 from spotcast.app.api.schemas.request import ForecastRequest, Strict
 from spotcast.app.dispatch.consumers import ConsumerResponse
 from spotcast.app.dispatch.formats import ForecastResponse
@@ -59,7 +59,7 @@ _Requests = msgspec.defstruct("Requests", _PLACES, array_like=True, forbid_unkno
 _Unparsed = msgspec.defstruct("Unparsed", [("requests", _Requests)], forbid_unknown_fields=True)
 
 
-def split(body: bytearray) -> list[bytes]:
+def split(body: bytearray) -> list[msgspec.Raw]:
     """Each request's bytes. They are parsed one by one, so that one's fault is no other's."""
     try:
         try:
@@ -67,10 +67,15 @@ def split(body: bytearray) -> list[bytes]:
         except msgspec.ValidationError:
             raise
         except msgspec.DecodeError:
-            return [_undisguised(request) for request in _requests(_disguised(body))]
+            return [msgspec.Raw(_undisguised(bytes(raw))) for raw in _requests(_disguised(body))]
     except (ValueError, RecursionError) as error:
         cause = f'expected {{"requests": [...]}} with 1 to {MAX_BATCH} requests: {str(error)[:100]}'
         raise InputError("requests", cause) from None
+
+
+def is_slow_to_split(body: bytearray) -> bool:
+    """Disguising millions of non-finite numbers takes seconds."""
+    return len(body) > MEGABYTE and any(word in body for word in _DISGUISES)
 
 
 def id_of(request: bytes) -> str | None:
@@ -115,9 +120,9 @@ def _cell(text: str) -> bytes:
     return line.getvalue().removesuffix("\r\n").encode()
 
 
-def _requests(body: bytes | bytearray) -> list[bytes]:
+def _requests(body: bytes | bytearray) -> list[msgspec.Raw]:
     (places,) = msgspec.structs.astuple(msgspec.json.decode(body, type=_Unparsed))
-    if requests := [bytes(raw) for raw in msgspec.structs.astuple(places) if len(raw)]:
+    if requests := [raw for raw in msgspec.structs.astuple(places) if len(raw)]:
         return requests
     raise msgspec.ValidationError("the list is empty")
 

@@ -6,11 +6,12 @@ from urllib.parse import urlencode
 
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from spotcast.app.api.schemas.request import FEED_CHECKS, Text
 from spotcast.app.dispatch.options import Output
 from spotcast.model.errors import InputError
+from spotcast.model.keywords import Keywords
 
 
 def _horizon(given: object) -> int | str:
@@ -25,7 +26,7 @@ def _horizon(given: object) -> int | str:
 TextHorizon = Annotated[int | Text, BeforeValidator(_horizon, json_schema_input_type=str)]
 
 
-class PageOptions(BaseModel, extra="forbid"):
+class PageOptions(Keywords):
     """Output options would change the forecast, but not the prices and the record drawn beside it."""
 
     horizon: TextHorizon = "P2D"
@@ -61,7 +62,7 @@ class FileOptions(Output):
     encoding: Text | None = Field(None, description="Of text files that are not UTF-8, such as `cp1252`.")
 
 
-class ExplainOptions(BaseModel, extra="forbid"):
+class ExplainOptions(Keywords):
     day: int = Field(1, ge=1, lt=10**9, description="The lead day whose attention is given.")
     format: Annotated[Literal["json", "png"], BeforeValidator(str.lower)] = Field(
         "json", description="The data, or a figure of it."

@@ -65,7 +65,7 @@ def answer(
         known = np.zeros(len(forecast.values), np.bool_)
     else:
         layout = lay_out(forecaster.registry, query, output.step_seconds, since, now)
-        forecast, known = layout.fill([forecaster.forecast(part) for part in layout.queries])
+        forecast, known = layout.fill(forecaster)
 
     spot, column = forecast.values * factor, _column(forecast, output.quantile or "0.5")
     retail = (spot + output.surcharge) * (1 + output.tax)

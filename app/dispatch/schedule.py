@@ -12,34 +12,41 @@ from numpy.typing import NDArray
 from spotcast.model.bundle import Manifest
 from spotcast.model.data.align import Prices, read_prices, tabulate
 from spotcast.model.data.duration import format_step
-from spotcast.model.data.series import HOUR, QUARTER, Floats, Series
+from spotcast.model.data.series import HOUR, QUARTER, Floats, Ints, Series
+from spotcast.model.data.table import Table
 from spotcast.model.data.time import show
+from spotcast.model.data.window import Plan
 from spotcast.model.errors import InputError, Notice
-from spotcast.model.forecaster import prices_after_origin
+from spotcast.model.forecaster import Forecaster, prices_after_origin
 from spotcast.model.query import Forecast, Query, average_steps, horizon_steps
 from spotcast.model.registry import Registry
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A schedule that waits for the forecasts of its `queries`."""
+    """Where a schedule lies, and what is known of it before any forecast."""
 
     start: int
     step: int
     prices: Floats  # for each quarter-hour; NaN is to be forecast
-    queries: list[Query]  # the last is the main one
+    query: Query  # for what follows the last whole step of prices
+    source: Prices
     notices: Sequence[Notice]
 
-    def fill(self, forecasts: Sequence[Forecast]) -> tuple[Forecast, NDArray[np.bool_]]:
-        """The schedule, and which of its steps are known prices."""
-        main = forecasts[-1]
-        values = np.full((len(self.prices), main.values.shape[1]), np.nan)
-        for forecast in forecasts:
+    def fill(self, forecaster: Forecaster) -> tuple[Forecast, NDArray[np.bool_]]:
+        """The schedule, and which of its steps are known prices. Missing and faulty ones are forecast."""
+        job = forecaster.prepare(self.query)
+        main = forecaster.finish(job, forecaster.start(job))
+        times = self.start + QUARTER * np.arange(len(self.prices))
+        known = ~np.isnan(self.prices) & ~_faulty(job.plan, times)
+
+        values = np.full((len(times), main.values.shape[1]), np.nan)
+        holes = self._holes(job.plan, times[~known])
+        for forecast in [forecaster.forecast(holes), main] if holes else [main]:
             quarters = forecast.values.repeat(forecast.step // QUARTER, axis=0)
             places = (forecast.origin - self.start) // QUARTER + np.arange(len(quarters))
             inside = (places >= 0) & (places < len(values))
             values[places[inside]] = quarters[inside]
-        known = ~np.isnan(self.prices)
         values[known] = self.prices[known, None]
 
         parts = self.step // QUARTER
@@ -51,6 +58,21 @@ class Layout:
             warnings.append(Notice("partly_known", message))
         values = average_steps(values, parts)
         return replace(main, origin=self.start, step=self.step, values=values, warnings=warnings), share == 1
+
+    def _holes(self, plan: Plan, unknown: Ints) -> Query | None:
+        """What forecasts the unknown quarter-hours that lie among the prices."""
+        grid = max(self.step, self.source.answer_step)
+        last = self.source.floor(self.source.end, grid)
+        if not len(unknown) or unknown[0] >= last:
+            return None
+        first = self.source.floor(int(unknown[0]), grid)
+        query = replace(self.query, origin=first, horizon=_duration(last - first, grid))
+        if not len(plan.faulty_prices):
+            return query
+        # From this earlier origin only the start of a fault would show, and might pass for a price.
+        prices = _as_series(tabulate(self.source, {}, plan.window.step, (0, last)))
+        sound = np.where(_faulty(plan, prices.times), np.nan, prices.values)
+        return replace(query, prices=[replace(prices, values=sound)])
 
 
 def lay_out(registry: Registry, query: Query, step: int | None, since: int | None, now: int) -> Layout:
@@ -79,20 +101,15 @@ def lay_out(registry: Registry, query: Query, step: int | None, since: int | Non
     notices: Sequence[Notice] = ()
     if step > own:
         table = tabulate(prices, {}, manifest.step, (0, last))
-        times = np.arange(table.start, table.end, table.step)
         notices = [*prices_after_origin(query), *table.notices]
-        query = replace(query, prices=[Series("price", times, table.prices, "prices", table.step)])
+        query = replace(query, prices=[_as_series(table)])
     if since is not None and prices.end <= now:
         message = f"the prices end at {show(query.market.timezone, prices.end)}"
         notices = [*notices, Notice("stale_prices", f"{message}; even the current price is a forecast")]
 
     quarters = tabulate(prices, {}, QUARTER, (start, end))
     known = np.array(quarters.outcome(start, (end - start) // QUARTER))
-    queries = [replace(query, horizon=_duration(end - origin, grid))]
-    if (holes := np.isnan(known[: max(last - start, 0) // QUARTER])).any():
-        hole = prices.floor(start + int(holes.argmax()) * QUARTER, grid)
-        queries.insert(0, replace(query, origin=hole, horizon=_duration(last - hole, grid)))
-    return Layout(start, step, known, queries, notices)
+    return Layout(start, step, known, replace(query, horizon=_duration(end - origin, grid)), prices, notices)
 
 
 def _manifest(registry: Registry, query: Query, prices: Prices, step: int) -> Manifest:
@@ -102,6 +119,15 @@ def _manifest(registry: Registry, query: Query, prices: Prices, step: int) -> Ma
         return registry.bundle_for(model_step, query.market, query.model).manifest
     except InputError:
         return registry.bundle_for(prices.model_step, query.market, query.model).manifest
+
+
+def _as_series(table: Table) -> Series:
+    return Series("price", np.arange(table.start, table.end, table.step), table.prices, "prices", table.step)
+
+
+def _faulty(plan: Plan, times: Ints) -> NDArray[np.bool_]:
+    window = plan.window
+    return np.isin(times - (times - window.origin) % window.step, plan.faulty_prices)
 
 
 def _duration(seconds: int, step: int) -> str:

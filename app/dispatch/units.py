@@ -36,7 +36,7 @@ def conversion(source: str | None, target: str, whole_currency: bool) -> tuple[f
     """The factor from `source` to `target`, and the unit of the result."""
     if source is None:
         cause = f"a conversion to {target} needs the prices' own unit, such as EUR/MWh, and none is stated"
-        raise InputError("unit", f"{cause}. Give it as `prices.unit`, or as `price_unit` with files")
+        raise InputError("unit", f"{cause}. Give it as `price_unit`, or in a JSON request as `prices.unit`")
     if (found := split(source)) is None or not found[0]:
         cause = f"the prices' unit, {quote(source)}, is not money per MWh, kWh or Wh, like EUR/MWh"
         raise InputError("unit", cause)

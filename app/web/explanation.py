@@ -38,7 +38,7 @@ def explanation(forecaster: Forecaster, query: Query, day: int, *, live: bool = 
     """The answer of POST /explain, for the forecast that `answer` makes of this query."""
     now = int(time.time())
     layout = lay_out(forecaster.registry, query, None, now if live else None, now)
-    main = layout.queries[-1]
+    main = layout.query
     if np.isnan(layout.prices).all():  # where live prices have stalled, the page begins later than they end
         main = replace(main, origin=layout.start, horizon=len(layout.prices) * QUARTER // layout.step)
     explained = explain(forecaster, main, day)

@@ -12,7 +12,7 @@ from fastapi.staticfiles import StaticFiles
 
 from spotcast.app.api.routes.live import answer_snapshot, take_snapshot
 from spotcast.app.api.routes.upload import Upload, receive_upload
-from spotcast.app.api.schemas.options import PageOptions, TidyRoute
+from spotcast.app.api.schemas.options import PageOptions
 from spotcast.app.api.service import service_of
 from spotcast.app.dispatch.answer import answer
 from spotcast.app.dispatch.options import Output
@@ -28,7 +28,7 @@ from spotcast.model.forecaster import Forecaster
 if TYPE_CHECKING:
     from spotcast.app.live.markets import Snapshot
 
-router = APIRouter(include_in_schema=False, route_class=TidyRoute)
+router = APIRouter(include_in_schema=False)
 
 _RECENT = RecentQueries()
 _HERE = Path(__file__).parent

@@ -23,7 +23,6 @@ from spotcast.app.api.schemas.batch import (
     split,
 )
 from spotcast.app.api.schemas.example import json_body
-from spotcast.app.api.schemas.options import TidyRoute
 from spotcast.app.api.schemas.request import is_large, parse_request
 from spotcast.app.api.service import service_of
 from spotcast.app.dispatch.answer import answer
@@ -31,7 +30,7 @@ from spotcast.app.dispatch.formats import render
 from spotcast.app.dispatch.options import Output
 from spotcast.model.forecaster import Forecaster
 
-router = APIRouter(tags=["forecast"], route_class=TidyRoute)
+router = APIRouter(tags=["forecast"])
 
 # Requests, and bytes of them, in one piece of work. Single forecasts wait behind a group on the thread.
 _THREAD_GROUP = 4, 100_000

@@ -10,14 +10,14 @@ from spotcast.app.api.limits import MAX_BODY
 from spotcast.app.api.monitoring.counts import Counts
 from spotcast.app.api.reply import Reply
 from spotcast.app.api.schemas.example import json_body
-from spotcast.app.api.schemas.options import ExplainOptions, TidyRoute
+from spotcast.app.api.schemas.options import ExplainOptions
 from spotcast.app.api.schemas.request import ForecastRequest, parse_request
 from spotcast.app.api.service import service_of
 from spotcast.app.dispatch.explanation import ExplanationResponse, explanation_json
 from spotcast.model.explain import explain
 from spotcast.model.forecaster import Forecaster
 
-router = APIRouter(tags=["forecast"], route_class=TidyRoute)
+router = APIRouter(tags=["forecast"])
 
 _PNG = {200: {"content": {"image/png": {"schema": {"type": "string", "format": "binary"}}}}}
 

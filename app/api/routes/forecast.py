@@ -8,7 +8,6 @@ from spotcast.app.api.errors import documented
 from spotcast.app.api.limits import MAX_BODY
 from spotcast.app.api.reply import CSV, Reply
 from spotcast.app.api.schemas.example import json_body
-from spotcast.app.api.schemas.options import TidyRoute
 from spotcast.app.api.schemas.request import ForecastRequest, is_large, parse_request
 from spotcast.app.api.service import service_of
 from spotcast.app.dispatch.answer import answer
@@ -17,7 +16,7 @@ from spotcast.app.dispatch.formats import ForecastResponse
 from spotcast.app.dispatch.options import Output
 from spotcast.model.forecaster import Forecaster
 
-router = APIRouter(tags=["forecast"], route_class=TidyRoute)
+router = APIRouter(tags=["forecast"])
 
 
 @router.post(

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from spotcast.app.api.errors import Refusal, documented
 from spotcast.app.api.reply import CSV, Reply
-from spotcast.app.api.schemas.options import LiveOptions, TidyRoute
+from spotcast.app.api.schemas.options import LiveOptions
 from spotcast.app.api.service import service_of
 from spotcast.app.dispatch.answer import Answer, answer
 from spotcast.app.dispatch.consumers import ConsumerResponse
@@ -22,7 +22,7 @@ from spotcast.model.forecaster import Forecaster
 if TYPE_CHECKING:
     from spotcast.app.live.markets import Snapshot
 
-router = APIRouter(tags=["forecast"], route_class=TidyRoute)
+router = APIRouter(tags=["forecast"])
 
 
 class LiveSource(BaseModel):

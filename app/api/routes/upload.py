@@ -14,7 +14,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from spotcast.app.api.errors import documented
 from spotcast.app.api.limits import MAX_BODY, MAX_UPLOAD_FILES
 from spotcast.app.api.reply import CSV, Reply
-from spotcast.app.api.schemas.options import FileOptions, TidyRoute, distinct
+from spotcast.app.api.schemas.options import FileOptions, distinct
 from spotcast.app.api.service import service_of
 from spotcast.app.dispatch.answer import answer
 from spotcast.app.dispatch.consumers import ConsumerResponse
@@ -24,7 +24,7 @@ from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.query import Query
 
-router = APIRouter(tags=["forecast"], route_class=TidyRoute)
+router = APIRouter(tags=["forecast"])
 
 _FORM = "multipart/form-data"
 _CHUNK = 2**16  # bytes of the form that are parsed before other callers are served

@@ -1,11 +1,8 @@
 """Options in the query string: how to answer, and what a request without a JSON body needs besides."""
 
-from collections.abc import Callable, Coroutine, Iterable
-from typing import Annotated, Any, Literal
-from urllib.parse import urlencode
+from collections.abc import Iterable
+from typing import Annotated, Literal
 
-from fastapi import Request, Response
-from fastapi.routing import APIRoute
 from pydantic import BeforeValidator, Field
 
 from spotcast.app.api.schemas.request import FEED_CHECKS, Text
@@ -76,18 +73,3 @@ def distinct(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
         if (value := value.strip()) and given.setdefault(name, value) != value:
             raise InputError(name[:40], "is given twice, with different values")
     return given
-
-
-class TidyRoute(APIRoute):
-    """FastAPI would take the last of an option that is given twice, and an empty value for a value."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def tidied(request: Request) -> Response:
-            if not request.scope["query_string"]:
-                return await handle(request)
-            query = urlencode(distinct(request.query_params.multi_items())).encode()
-            return await handle(Request({**request.scope, "query_string": query}, request.receive))
-
-        return tidied

@@ -159,6 +159,23 @@ def test_a_consumer_gets_the_callers_own_prices_from_now_until_the_forecast(post
     assert_allclose([slot["value"] for slot in slots[:-5]], [price(start) / 1000 for start in starts[:-5]])
 
 
+@pytest.mark.parametrize(("step", "asked"), [(3600, 60), (900, 15), (900, 60), (1800, 30), (3600, 15)])
+@pytest.mark.parametrize(
+    "hours", [slice(-3, None), slice(-6, -5), slice(-1, None)], ids=["last", "inner", "one"]
+)
+def test_a_consumer_gets_a_forecast_in_place_of_a_faulty_price(post, step, asked, hours):
+    body = request(step, int(time.time()) // 3600 * 3600 + 10 * 3600, horizon=4)
+    values = np.reshape(body["prices"]["values"], (-1, 3600 // step))
+    lowest, highest = values.min(), values.max()
+    values[hours] = -9999
+    body["prices"]["values"] = values.ravel().tolist()
+    checked, as_sent = (
+        [1000 * slot["value"] for slot in post(body | fields, format="evcc", step=asked).json()]
+        for fields in ({}, {"feed_checks": False})
+    )
+    assert min(as_sent) <= -9999 < 2 * lowest - highest < min(checked)
+
+
 def test_a_consumer_is_covered_from_now_and_warned_when_the_callers_prices_have_run_out(post):
     response = post(request(end=int(time.time()) // 3600 * 3600 - 5 * 3600, horizon=6), format="evcc")
     starts = [seconds(slot["start"]) for slot in response.json()]

@@ -78,3 +78,11 @@ def test_swagger_ui_uploads_a_file(browser, server, prices, tmp_path):
     page.get_by_role("button", name="Execute").click()
     shown = page.locator(".live-responses-table .highlight-code pre").inner_text()
     assert len(json.loads(shown)["forecast"]) == 24
+
+
+@pytest.mark.parametrize(("feed_checks", "masked"), [("", 3), ("false", 0)])
+def test_feed_checks_can_be_turned_off(server, body, feed_checks, masked):
+    values = body["prices"]["values"]
+    files = {"files": ("a.csv", table(body, "time;price", [*values[:-3], *[-9999] * 3]))}
+    answer = server.client.post("/forecast/file", files=files, data={"feed_checks": feed_checks}).json()
+    assert answer["inputs"]["price"]["masked"] == masked

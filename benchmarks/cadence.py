@@ -21,10 +21,11 @@ from spotcast.model.data.markets import PRESETS
 from spotcast.model.data.series import DAY, Floats, Ints
 from spotcast.model.data.table import Table
 from spotcast.model.data.time import midnights
-from spotcast.model.features import MEDIAN
+from spotcast.model.distribution import MEDIAN
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.evaluation.metrics import diebold_mariano, errors, outcomes, weekly_naive
-from spotcast.training.fitting.examples import Example, before, plain
+from spotcast.training.fitting.examples import LEAD_DAYS, before
+from spotcast.training.fitting.market_correction import Lesson, lessons
 from spotcast.training.fitting.promotion import challenge
 from spotcast.training.pretrain.dataset import read_table
 from spotcast.training.store.durable import write_folder
@@ -32,31 +33,31 @@ from spotcast.training.store.durable import write_folder
 CADENCES = {"never": 366, "monthly": 30, "weekly": 7}  # days between retrains
 
 
-class KeptExamples:
-    """`plain`, with each day's features made once."""
+class KeptLessons:
+    """`lessons`, with each day's features made once."""
 
     def __init__(self) -> None:
-        self._days: dict[int, list[Example]] = {}
+        self._days: dict[int, list[Lesson]] = {}
 
-    def __call__(self, table: Table, days: Ints) -> Sequence[Example]:
+    def __call__(self, table: Table, days: Ints) -> Sequence[Lesson]:
         examples = []
         for day in days.tolist():
-            found = self._days.get(day) or plain(table, np.array([day]))
-            if day + 2 * DAY <= table.end:  # nearer the end, a longer table may fill a gap
+            found = self._days.get(day) or lessons(table, np.array([day]))
+            if day + (LEAD_DAYS + 1) * DAY <= table.end:  # nearer the end, a longer table may fill a gap
                 self._days[day] = found
             examples += found
         return examples
 
 
 def in_service(
-    table: Table, days: Ints, model: Bundle, every: int, examples: KeptExamples
+    table: Table, days: Ints, model: Bundle, every: int, examples: KeptLessons
 ) -> tuple[Floats, int, int]:
     """The days' forecasts, and how many candidates were made and promoted."""
     forecasts, made, promoted = [], 0, 0
     with TemporaryDirectory() as scratch:
         for first, last in pairwise([*range(0, len(days), every), len(days)]):
             if first:
-                decision = challenge(before(table, int(days[first])), model, "DE-LU", examples=examples)
+                decision = challenge(before(table, int(days[first])), model, "DE-LU", lessons_of=examples)
                 made += decision.candidate is not None
                 if decision.winner:
                     model, promoted = replace(decision.winner, path=Path(scratch, "DE-LU")), promoted + 1
@@ -74,7 +75,7 @@ def main(length: Annotated[int, typer.Option("--days", min=1, help="From 1 Janua
     # Only the graph that is scored, so that no promotion spends time on the others.
     graphs = [graph for graph in base.manifest.graphs if (graph.horizon, graph.batch) == (24, 1)]
     base = replace(base, manifest=base.manifest.model_copy(update={"graphs": graphs, "horizon": 24}))
-    outcome, naive, examples = outcomes(table, days, 24), weekly_naive(table, days, 24), KeptExamples()
+    outcome, naive, examples = outcomes(table, days, 24), weekly_naive(table, days, 24), KeptLessons()
 
     print(f"From {base.manifest.id}, {len(days)} days\n")
     print("| retrained | MAE | pinball | 80% band holds | promoted | p, against never |\n" + "|---" * 6 + "|")

@@ -22,8 +22,8 @@ from spotcast.model.data.series import DAY, HOUR, QUARTER, Floats, Ints
 from spotcast.model.data.table import Table, Window
 from spotcast.model.data.time import show, utc_offsets
 from spotcast.model.data.window import plan
+from spotcast.model.distribution import MEDIAN
 from spotcast.model.errors import InputError
-from spotcast.model.features import MEDIAN
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.pretrain.dataset import read_table
 

@@ -10,7 +10,7 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from spotcast.model.errors import BundleError
 
-FORMAT = 1
+FORMAT = 2  # that is written. Each has its own features, and all earlier ones are read
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 BUNDLED = Path(__file__).parent / "weights"
@@ -25,6 +25,7 @@ class Graph(BaseModel):
 
 class Source(BaseModel):
     market: str = Field(description="The market's name, or its time zone where it has none.")
+    country: str | None = Field(default=None, description="Its ISO 3166 code, if one was given.")
     start: AwareDatetime = Field(description="Start of the first price that training read.")
     until: AwareDatetime = Field(description="End of the last price that training read.")
 
@@ -38,6 +39,9 @@ class Manifest(BaseModel):
     horizon: int = Field(description="Steps that it forecasts, at most.")
     quantiles: list[float] = Field(description="The quantiles that it forecasts.")
     inputs: list[str] = Field(description="Covariates that it knows by name. Any others are used too.")
+    covariates: list[str] | None = Field(
+        default=None, description="Those that a market's own model was fitted with."
+    )
     architecture: str = Field(description="The kind of network.")
     network: dict[str, int | float | str] = Field(description="The network's settings.")
     graphs: list[Graph] = Field(description="One graph per horizon and batch size.")
@@ -80,8 +84,8 @@ def _read(path: Path) -> Bundle:
     try:
         files = {MANIFEST: (folder / MANIFEST).read_bytes()}
         fields = json.loads(files[MANIFEST])
-        if fields["format"] != FORMAT:
-            raise BundleError(f"{path}: expected bundle format {FORMAT}, found {fields['format']}")
+        if fields["format"] not in range(1, FORMAT + 1):
+            raise BundleError(f"{path}: expected a bundle format up to {FORMAT}, found {fields['format']}")
         manifest = Manifest.model_validate(fields)
         graphs = filter(None, [*manifest.graphs, manifest.explanation])
         for name, expected in {WEIGHTS: manifest.digest, **{g.file: g.digest for g in graphs}}.items():

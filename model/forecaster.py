@@ -18,6 +18,7 @@ from spotcast.model.data.series import HOUR, Floats, Ints, canonical, extent
 from spotcast.model.data.table import Table
 from spotcast.model.data.time import check_range, show
 from spotcast.model.data.window import Plan, account, check_reach, plan
+from spotcast.model.distribution import QUANTILES, Levels
 from spotcast.model.errors import InputError, Notice
 from spotcast.model.features import Features, encode
 from spotcast.model.limits import SHORT_GAP
@@ -51,12 +52,14 @@ class Job:
 class Pending:
     """A window that the network has been given."""
 
+    bundle: Bundle
     plan: Plan
     features: Features
     output: Future[Floats]
 
-    def values(self) -> Floats:
-        values = self.features.decode(self.output.result())[self.plan.wanted]
+    def values(self, levels: Levels) -> Floats:
+        output = self.output.result()[self.plan.wanted]
+        values = self.features.decode(output, tuple(self.bundle.manifest.quantiles), levels)
         if not all(map(isfinite, extent(values))):
             raise InputError(
                 "prices", "these prices and covariates give no finite forecast; check their range"
@@ -138,14 +141,19 @@ class Forecaster:
 
     def submit(self, plans: Sequence[tuple[Bundle, Plan]]) -> list[Pending]:
         # All the features, then all the network: each stays in the processor's cache.
-        encoded = [encode(planned.window) for _, planned in plans]
+        encoded = [
+            encode(p.window, bundle.manifest.format, bundle.manifest.covariates) for bundle, p in plans
+        ]
         outputs = self.runtime.submit(
             [
                 (bundle, p.horizon, features.inputs)
                 for (bundle, p), features in zip(plans, encoded, strict=True)
             ]
         )
-        return list(map(Pending, (planned for _, planned in plans), encoded, outputs))
+        return [
+            Pending(*given, features, output)
+            for given, features, output in zip(plans, encoded, outputs, strict=True)
+        ]
 
     def finish(self, job: Job, pending: Pending) -> Forecast:
         window, manifest = job.plan.window, job.bundle.manifest
@@ -155,15 +163,21 @@ class Forecaster:
             origin=window.origin + job.plan.wanted.start * window.step,
             step=job.step,
             unit=job.query.unit,
-            levels=tuple(manifest.quantiles),
-            values=average_steps(pending.values(), job.step // window.step),
+            levels=job.query.quantiles,
+            values=average_steps(pending.values(job.query.quantiles), job.step // window.step),
             inputs=job.inputs,
             warnings=job.warnings,
             id=job.query.id,
         )
 
     def replay(
-        self, table: Table, origins: Ints, horizon: int, history: int | None = None, feed_checks: bool = True
+        self,
+        table: Table,
+        origins: Ints,
+        horizon: int,
+        history: int | None = None,
+        feed_checks: bool = True,
+        levels: Levels = QUANTILES,
     ) -> Floats:
         """(origins, horizon, levels + 1), from what was known at each origin. NaN where too little was."""
         bundle = self.bundle_for(table.step, table.market)
@@ -173,7 +187,7 @@ class Forecaster:
         if (off_grid := (origins - table.start) % table.step != 0).any():
             stamp = show(table.market.timezone, origins[off_grid.argmax()])
             raise InputError("origin", f"{stamp} is not the start of a step of the prices")
-        forecasts = np.full((len(origins), horizon, len(manifest.quantiles) + 1), np.nan)
+        forecasts = np.full((len(origins), horizon, len(levels) + 1), np.nan)
         for first in range(0, len(origins), _REPLAY_CHUNK):
             plans = {}
             for row in range(first, min(first + _REPLAY_CHUNK, len(origins))):
@@ -182,7 +196,7 @@ class Forecaster:
                     planned = plan(table, manifest, origin, horizon, True, history, feed_checks=feed_checks)
                     plans[row] = bundle, planned
             for row, pending in zip(plans, self.submit(list(plans.values())), strict=True):
-                forecasts[row] = pending.values()
+                forecasts[row] = pending.values(levels)
         return forecasts
 
     def bundle_for(self, step: int, market: Market | None = None, model: str | None = None) -> Bundle:

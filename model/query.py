@@ -10,6 +10,7 @@ from spotcast.model.data.duration import format_step, parse_duration
 from spotcast.model.data.markets import Market
 from spotcast.model.data.series import DAY, Floats, Ints, Series
 from spotcast.model.data.time import add_days, end_of_day
+from spotcast.model.distribution import QUANTILES, Levels
 from spotcast.model.errors import InputError, Notice
 
 
@@ -27,6 +28,7 @@ class Query:
     # otherwise it is an error only when they all miss.
     strict: bool = False
     feed_checks: bool = True  # False takes the values as sent
+    quantiles: Levels = QUANTILES  # 0.5 is one of them
     id: str | None = None  # the caller's name for the series
 
 
@@ -46,7 +48,7 @@ class Forecast:
     origin: int
     step: int
     unit: str | None
-    levels: tuple[float, ...]  # of the quantiles, rising; 0.5 is one of them
+    levels: Levels  # of the quantiles, rising; 0.5 is one of them
     values: Floats  # (horizon, levels + 1): the quantiles, then the mean
     inputs: dict[str, Usage]
     warnings: list[Notice]

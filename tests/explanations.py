@@ -5,7 +5,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from spotcast.model.bundle import MANIFEST, Bundle, Graph, bundled, digest
 from spotcast.model.data.series import HOUR
-from spotcast.model.features.tokens import HORIZON_WIDTH
+from spotcast.model.features.tokens import HORIZON
 
 QUERIES = [(0, 1), (23, 1)]
 KEYS = [(0, 0), (-48, 24), (-1, 1), (5, 1)]
@@ -31,7 +31,7 @@ def staged(heads=(EVEN,), decomposes=False, step=HOUR):
             helper.make_node("Gather", ["horizon", "first"], ["anchors"], axis=2),
             helper.make_node("Squeeze", ["anchors"], ["trend"]),
         ]
-    horizon = helper.make_tensor_value_info("horizon", TensorProto.FLOAT, [1, 24, HORIZON_WIDTH])
+    horizon = helper.make_tensor_value_info("horizon", TensorProto.FLOAT, [1, 24, HORIZON.width])
     names = [*constants, *["trend"] * decomposes]
     outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
     graph = helper.make_graph(nodes, "staged", [horizon], outputs)

@@ -3,8 +3,9 @@
 import torch
 
 from spotcast.model import networks
+from spotcast.model.features.context import CONTEXT
 from spotcast.model.features.quarters import WIDTH
-from spotcast.model.features.tokens import HISTORY_WIDTH, HORIZON_WIDTH
+from spotcast.model.features.tokens import HISTORY, HORIZON
 
 
 def shaken(architecture=networks.DEFAULT, **settings):
@@ -17,7 +18,12 @@ def shaken(architecture=networks.DEFAULT, **settings):
 
 
 def inputs(batch, days, per_hour=1):
-    history, horizon = torch.randn(batch, 672, HISTORY_WIDTH), torch.randn(batch, 24 * days, HORIZON_WIDTH)
+    history, horizon = torch.randn(batch, 672, HISTORY.width), torch.randn(batch, 24 * days, HORIZON.width)
     history[..., 4], horizon[..., 1] = 1, 0.3  # every price is known; the unit of errors
-    made = {"history": history, "horizon": horizon}
+    made = {
+        "history": history,
+        "horizon": horizon,
+        "context": torch.randn(batch, 24 * days, CONTEXT.width),
+        "familiar": torch.ones(batch, 24 * days, 1),
+    }
     return made | ({"quarters": torch.randn(batch, 24 * days, WIDTH)} if per_hour > 1 else {})

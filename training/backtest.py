@@ -116,7 +116,7 @@ def backtest(
         scores=score(table, origins, forecast),
         skipped={reason: len(days) for reason, days in skipped.items()},
         warnings=[
-            *_seen_in_training(manifest.trained_on, origins, ends),
+            *_seen_in_training(manifest.trained_on, table.market, origins, ends),
             *_left_out(skipped, outcome),
             *_change_of_step(known, table.step, int(origins[0])),
             *table.notices,
@@ -164,8 +164,10 @@ def _covariates_used(table: Table, start: int, end: int) -> list[str]:
     return [name for name, row in zip(table.names, values, strict=True) if np.isfinite(row).any()]
 
 
-def _seen_in_training(sources: Sequence[Source], origins: Ints, ends: Ints) -> Iterator[Notice]:
-    overlaps = seen_in_training(sources, origins, ends)
+def _seen_in_training(
+    sources: Sequence[Source], market: Market, origins: Ints, ends: Ints
+) -> Iterator[Notice]:
+    overlaps = seen_in_training(sources, market, origins, ends)
     seen = overlaps.any(axis=0)
     if markets := {source.market for source, days in zip(sources, overlaps, strict=True) if days.any()}:
         until = max(source.until for source in sources).astimezone(UTC)

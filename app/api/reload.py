@@ -15,8 +15,8 @@ import numpy as np
 from spotcast.model.bundle import Bundle, bundle_folders, located, open_bundle
 from spotcast.model.data.series import DAY
 from spotcast.model.data.simulator import simulate
+from spotcast.model.distribution import NETWORK_QUANTILES, QUANTILES
 from spotcast.model.errors import BundleError
-from spotcast.model.features import QUANTILES
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.registry import Registry
 
@@ -128,8 +128,8 @@ def _stamp(path: Path) -> Stamp | None:
 def _try_out(forecaster: Forecaster, bundle: Bundle) -> None:
     """A bundle can be whole and still not work: weights that are not numbers, or a manifest that lies."""
     manifest = bundle.manifest
-    if manifest.quantiles != list(QUANTILES):
-        raise BundleError(f"expected the quantiles {list(QUANTILES)}, found {manifest.quantiles}")
+    if manifest.quantiles != list(levels := QUANTILES if manifest.format == 1 else NETWORK_QUANTILES):
+        raise BundleError(f"expected the quantiles {list(levels)}, found {manifest.quantiles}")
     table, trial = simulate(0, 20, manifest.step), copy(forecaster)
     trial.registry = Registry((bundle,))
     for horizon in {manifest.horizon, *(graph.horizon for graph in manifest.graphs)}:

@@ -100,7 +100,8 @@ def lay_out(registry: Registry, query: Query, step: int | None, since: int | Non
         raise InputError("horizon", cause)
     notices: Sequence[Notice] = ()
     if step > own:
-        table = tabulate(prices, {}, manifest.step, (0, last))
+        # Means of quantiles are not quantiles of the mean, so it is the coarser prices that are forecast.
+        table = tabulate(prices, {}, max(manifest.step, HOUR // 2), (0, last))
         notices = [*prices_after_origin(query), *table.notices]
         query = replace(query, prices=[_as_series(table)])
     if since is not None and prices.end <= now:

@@ -41,7 +41,7 @@ def track_record(
     total = _scores(*whole)
     if total["mae"] is None:
         return None
-    seen = seen_in_training(manifest.trained_on, np.array(edges[:1]), np.array(edges[-1:]))
+    seen = seen_in_training(manifest.trained_on, table.market, np.array(edges[:1]), np.array(edges[-1:]))
     return {
         "edges": isoformat(timezone, np.arange(edges[0], edges[-1] + 1, data.step)),
         **dict(zip(("prices", "low", "median", "high"), rounded(whole).tolist(), strict=False)),

@@ -16,7 +16,7 @@ from spotcast.model.bundle import bundled, open_bundle
 from spotcast.model.data.markets import Market
 from spotcast.model.data.series import WEATHER, Floats, Ints
 from spotcast.model.data.table import Table
-from spotcast.model.features import MEDIAN
+from spotcast.model.distribution import MEDIAN
 from spotcast.model.features.calendar import Calendar, calendar
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.fitting.examples import window_at
@@ -49,7 +49,7 @@ def fit(options: Options, past: Table, folder: Path, weather: bool = True, calen
 def anchor(table: Table, origins: Ints) -> Floats:
     """The regressions' guess, which every network corrects."""
     encoded = [features.encode(window_at(table, origin)) for origin in origins.tolist()]
-    return np.array([each.decode(each.inputs["horizon"][:, 0]) for each in encoded])
+    return np.array([each.scale.invert(each.inputs["horizon"][:, 0]) for each in encoded])
 
 
 def _has_weather(table: Table) -> bool:
@@ -70,7 +70,7 @@ def _blank_calendar(market: Market, origin: int, past: int, ahead: int) -> Calen
     real = calendar(market, origin, past, ahead)
     blank = Calendar(*map(np.zeros_like, (real.off, real.regressors, real.ahead)))
     blank.regressors[-1] = 1  # the intercept
-    blank.ahead[0] = 1  # CLOCK_COLUMN: habits apply only to forecasts that start at midnight
+    blank.ahead[0] = 1  # always midnight, so a market's correction cannot tell the hours apart
     return blank
 
 

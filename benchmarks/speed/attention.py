@@ -11,7 +11,7 @@ from benchmarks.speed.inputs import hourly_bundle
 from benchmarks.speed.report import MEGABYTE, Effort, Figure, ms, show
 from benchmarks.speed.timing import medians, repeated
 from spotcast.model import networks
-from spotcast.model.features.tokens import HISTORY_WIDTH
+from spotcast.model.features.tokens import HISTORY
 from spotcast.model.networks.attention import attend, window_attention
 from spotcast.model.networks.price_transformer import PriceTransformer
 
@@ -24,7 +24,7 @@ def measure(effort: Effort) -> Iterator[Figure]:
     torch.set_num_threads(1)
     network = networks.load(hourly_bundle()).eval()
     assert isinstance(network, PriceTransformer)
-    by_day = {n: partial(network.read_history, torch.randn(1, n, HISTORY_WIDTH)) for n in _LENGTHS}
+    by_day = {n: partial(network.read_history, torch.randn(1, n, HISTORY.width)) for n in _LENGTHS}
     by_step = {n: partial(window_attention, *_tokens(n), _REACH, _SHARED) for n in _LENGTHS}
     with torch.inference_mode():
         figures = [*_growth("the history block", by_day, effort), *_growth("a token a step", by_step, effort)]

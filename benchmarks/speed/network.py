@@ -10,7 +10,7 @@ from benchmarks.speed.report import Effort, Figure, ms
 from benchmarks.speed.timing import medians, repeated
 from spotcast.model import networks
 from spotcast.model.runtime import Runtime
-from spotcast.training.fitting.fit import collate
+from spotcast.training.fitting.fit import stack
 
 
 def measure(effort: Effort) -> Iterator[Figure]:
@@ -18,7 +18,7 @@ def measure(effort: Effort) -> Iterator[Figure]:
     bundle = hourly_bundle()
     inputs = network_inputs(bundle, 32)
     runtime, network = Runtime([bundle], "cpu", threads=1), networks.load(bundle).eval()
-    arrays, tensors = cycle(inputs), cycle([collate([dict(window)]) for window in inputs])
+    arrays, tensors = cycle(inputs), cycle([stack([dict(window)]) for window in inputs])
     calls = effort.size(100, 30)
     sides = {
         "onnx": repeated(lambda: runtime.submit([(bundle, 24, next(arrays))])[0].result(), calls),

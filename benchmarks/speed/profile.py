@@ -48,7 +48,7 @@ def measure(effort: Effort) -> Iterator[Figure]:
                 window = job.bundle, job.plan.horizon, features.inputs
                 (output,) = stage("the network", forecaster.runtime.submit, [window])
                 forecast = stage(
-                    "back to prices", forecaster.finish, job, Pending(job.plan, features, output)
+                    "back to prices", forecaster.finish, job, Pending(job.bundle, job.plan, features, output)
                 )
                 stage("writing JSON", lambda result: orjson.dumps(to_fields(result)), forecast)
 

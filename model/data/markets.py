@@ -14,6 +14,8 @@ class Market:
     timezone: str
     country: str | None = None
     name: str | None = None
+    floor: float | None = None  # in the prices' unit; None: as the history shows
+    cap: float | None = None
 
 
 PRESETS = {

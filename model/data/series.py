@@ -1,6 +1,8 @@
 """A series as its source gave it, before alignment. All times are UTC epoch seconds."""
 
+import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, overload
 
 import numpy as np
@@ -31,6 +33,16 @@ INSTANTS = frozenset({"temperature", "humidity", "wind_speed", "wind_speed_offsh
 # Forecast a week ahead. Every other covariate counts as published one day ahead.
 WEATHER = INSTANTS | {"radiation", "precipitation", "pressure", "dew_point", "wind_direction", "wind_gusts"}
 KNOWN = WEATHER | {"price", "load", "wind", "solar", "generation", "renewables", "zonal_load"}
+_KINDS = {
+    "wind_speed": "wind_?speed",
+    "cloud_cover": "cloud_?cover",
+    "radiation": "radiation|irradiance",
+    "temperature": "temperature",
+    "humidity": "humidity",
+    "wind": "wind(?!_dir|_gust)",
+    "solar": "solar|pv",
+    "load": "load|demand",
+}
 
 
 @overload
@@ -40,6 +52,15 @@ def extent(values: Floats) -> tuple[float, float]: ...
 def extent(values: Ints | Floats) -> tuple[float, float]:
     """The least and the greatest, or NaN if there is one. `min` and `max` take three times as long."""
     return values.item(values.argmin()), values.item(values.argmax())
+
+
+@lru_cache(maxsize=4096)
+def kind_of(name: str) -> str | None:
+    """What a covariate measures, by the words in its name: `NL_wind_speed_100m` is a `wind_speed`."""
+    words = "_".join(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+    return next(
+        (kind for kind, pattern in _KINDS.items() if re.search(rf"(^|_)({pattern})(_|$)", words)), None
+    )
 
 
 def canonical(name: str) -> str:

@@ -23,6 +23,7 @@ class Window:
     prices: Floats  # (history,), up to the origin; NaN is masked
     names: tuple[str, ...]  # sorted
     covariates: Floats  # (names, history + horizon); NaN is masked
+    unseen: tuple[int, ...] = ()  # steps of the day, from the origin's, whose prices were all filled in
 
 
 @dataclass(frozen=True)

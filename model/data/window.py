@@ -80,12 +80,12 @@ def plan(
             findings += [finding for finding in found if finding.start < origin + steps * table.step]
             window, spoilt = _drop_unusable(window)
             unused |= spoilt
-    window, unseen = _fill_unseen(window)
+    window = fill_unseen(window)
     if unread := manifest.history - read:
         window = replace(
             window, prices=_pad(window.prices, unread), covariates=_pad(window.covariates, unread)
         )
-    return Plan(window, horizon, slice(bridge, bridge + steps), unused, findings, unseen)
+    return Plan(window, horizon, slice(bridge, bridge + steps), unused, findings, len(window.unseen))
 
 
 def check_reach(manifest: Manifest, timezone: str, known: int, origin: int, steps: int) -> None:
@@ -111,7 +111,7 @@ def account(table: Table, plan: Plan, step: int) -> tuple[dict[str, Usage], list
     if plan.unseen:
         message = (
             f"the same {plan.unseen * table.step / HOUR:g} hours of each day had no price all week; they are "
-            "filled by straight lines, so their forecast is a guess and its bands are too narrow"
+            "filled by straight lines, so their forecast is a guess, with wide bands"
         )
         notices.append(Notice("hours_never_priced", message))
     for name, given in zip(("price", *raw.names), (raw.prices, *raw.covariates), strict=True):
@@ -219,16 +219,16 @@ def _drop_unusable(window: Window) -> tuple[Window, dict[str, str]]:
     return window, unused
 
 
-def _fill_unseen(window: Window) -> tuple[Window, int]:
+def fill_unseen(window: Window) -> Window:
     """Nothing holds the daily shape at a time of day that is always masked, and it swings wildly there."""
     per_day = DAY // window.step
     week = np.isnan(window.prices[-(min(len(window.prices), RECENT // window.step) // per_day) * per_day :])
     if not np.count_nonzero(week[-per_day:]):
-        return window, 0
+        return window
     unseen = np.asarray(week.reshape(-1, per_day).all(axis=0))
     chosen = unseen[np.arange(-len(window.prices), 0) % per_day]
     prices = np.where(chosen, fill_gaps(window.prices, per_day), window.prices)
-    return replace(window, prices=prices), int(np.count_nonzero(unseen))
+    return replace(window, prices=prices, unseen=tuple(np.flatnonzero(unseen).tolist()))
 
 
 def _end_of_prices(table: Table, origin: int) -> int:

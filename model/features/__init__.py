@@ -3,39 +3,52 @@
 Training and serving both go through `encode`.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
+from spotcast.model.bundle import FORMAT
 from spotcast.model.data.series import HOUR, Floats
 from spotcast.model.data.table import Window
+from spotcast.model.distribution import Levels, interpolation, limited_mean
 from spotcast.model.features.anchor import fit_outlook
 from spotcast.model.features.calendar import calendar
+from spotcast.model.features.context import context_inputs, familiarity
 from spotcast.model.features.covariates import standardise
 from spotcast.model.features.days import fill
+from spotcast.model.features.limits import learn_limits
+from spotcast.model.features.pooling import pool
 from spotcast.model.features.price_curve import fit_curve
 from spotcast.model.features.quarters import quarter_inputs
 from spotcast.model.features.scale import Scale, tame
 from spotcast.model.features.tokens import error_unit, history_inputs, horizon_inputs
+from spotcast.model.features.weather import as_output
 
-QUANTILES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
-MEDIAN = QUANTILES.index(0.5)
-HISTORY_HOURS = 2016
+_FIRST_DAY = 0.2  # its weight in the regressions: it has no days before it to be compared with
 
 
 @dataclass(frozen=True)
 class Features:
     inputs: dict[str, Floats]
     scale: Scale
+    limits: tuple[float, float]  # the floor and the cap, in prices; infinite where there is none
 
-    def decode(self, output: Floats) -> Floats:
-        """The network's output, (horizon, quantiles and mean), as prices."""
-        return self.scale.invert(output)
+    def decode(self, output: Floats, given: Levels, wanted: Levels) -> Floats:
+        """The network's output, (horizon, its levels and the mean), as prices at the levels wanted."""
+        prices = np.empty((len(output), len(wanted) + 1))
+        prices[:, :-1] = self.scale.invert(output[:, :-1] @ interpolation(given, wanted)).clip(*self.limits)
+        prices[:, -1] = limited_mean(self.scale.invert(output), given, *self.limits)
+        return prices
 
 
-def encode(window: Window) -> Features:
-    """The window's history and horizon are whole days long, and it holds at least one price."""
-    per_hour = HOUR // window.step
+def encode(window: Window, format: int = FORMAT, familiar: Collection[str] | None = None) -> Features:
+    """The window's history and horizon are whole days long, and it holds at least one price.
+
+    Weights are only right with the features of their own bundle `format`. `familiar` names the covariates
+    that a market's correction was fitted with.
+    """
+    per_hour, first_format = HOUR // window.step, format == 1
     per_day = 24 * per_hour
     total = len(window.prices) // per_day
     past = max(total - int(np.isnan(window.prices).argmin()) // per_day, 2)
@@ -46,26 +59,36 @@ def encode(window: Window) -> Features:
     scale = Scale.of(hourly.ravel())
     if not scale.spread:  # every hour is alike, but its quarters may differ
         scale = Scale.of(steps.ravel())
+    limits = learn_limits(window, scale.spread)
     known = (~np.isnan(hourly)).astype(np.float32)
-    prices = tame(fill(scale.apply(hourly), known))
-    dates = calendar(window.market, window.origin, past, ahead)
-    raw = window.covariates[:, (total - past) * per_day :].reshape(-1, past + ahead, 24, per_hour)
-    covariates = standardise(window.names, raw, past, dates.regressors)
-
     weights = known.copy()
-    weights[0] *= 0.2  # the first day has no days before it to be compared with
+    weights[0] *= _FIRST_DAY
+    prices = tame(fill(scale.apply(hourly), known), abrupt=first_format)
+    dates = calendar(window.market, window.origin, past, ahead)
+    raw = window.covariates if first_format else as_output(window)
+    raw = raw[:, (total - past) * per_day :].reshape(-1, past + ahead, 24, per_hour)
+    given = standardise(window.names, raw, past, dates.regressors, carry=not first_format)
+    covariates, shares = (
+        (given, np.eye(len(given.names))) if first_format else pool(given, prices, weights, dates.regressors)
+    )
+
     curve = fit_curve(prices, weights, covariates.values, dates.regressors)
     outlook = fit_outlook(prices, known, covariates.values, dates.regressors, curve)
     unit = error_unit(outlook, known)
-    zero = float(scale.apply(np.zeros(1))[0])
+    zero, *bounds = scale.apply(np.array([0, *limits]))
     inputs = {
         "history": history_inputs(outlook, known, dates, unit),
-        "horizon": horizon_inputs(outlook, known, dates, covariates, curve, unit, zero),
+        "horizon": horizon_inputs(outlook, known, dates, covariates, curve, unit, float(zero)),
     }
+    if not first_format:
+        unseen = np.bincount(np.array(window.unseen, int) // per_hour, minlength=24) / per_hour
+        inputs["context"] = context_inputs(outlook, known, np.array(bounds), unseen, len(given.names), unit)
+        holds = familiarity(given.names, abs(curve.effects) @ shares / unit, familiar)
+        inputs["familiar"] = np.full((24 * ahead, 1), holds, np.float32)
     if per_hour > 1:
         ramps = np.tensordot(curve.effects.astype(np.float32), covariates.ramps, 1)
         inputs["quarters"] = quarter_inputs(scale.apply(steps), ramps, outlook, unit, window.origin)
-    return Features(inputs, scale)
+    return Features(inputs, scale, limits)
 
 
 def _hour_means(steps: Floats) -> Floats:

@@ -8,6 +8,7 @@ from spotcast.model.data.series import Floats
 from spotcast.model.features.days import flat, recency
 
 MIN_HOURS = 24  # of history, to learn anything about a covariate
+LIMIT = 6  # standard deviations: the regressions extrapolate no further
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,9 @@ class Covariates:
     ramps: Floats  # (names, days, 24, steps an hour), each step less its hour's mean
 
 
-def standardise(names: tuple[str, ...], steps: Floats, past: int, calendar: Floats) -> Covariates:
+def standardise(
+    names: tuple[str, ...], steps: Floats, past: int, calendar: Floats, carry: bool
+) -> Covariates:
     """`steps` is (names, days, 24, steps an hour). Covariates with nothing to tell are left out."""
     hourly = steps[..., 0] if steps.shape[-1] == 1 else steps @ np.full(steps.shape[-1], 1 / steps.shape[-1])
     shape, hours = hourly.shape, 24 * past
@@ -38,9 +41,9 @@ def standardise(names: tuple[str, ...], steps: Floats, past: int, calendar: Floa
     ]
     if len(keep) < len(names):
         steps, hourly, centred, known, spread = (a[keep] for a in (steps, hourly, centred, known, spread))
-    values = (centred / spread[:, None]).clip(-6, 6).astype(np.float32).reshape(len(keep), *shape[1:])
+    values = (centred / spread[:, None]).clip(-LIMIT, LIMIT).astype(np.float32).reshape(len(keep), *shape[1:])
     if np.count_nonzero(missing) and not known.all():
-        values = _expect(values, known, past, calendar)
+        values = _expect(values, known, past, calendar, carry)
     ramps = np.zeros(steps.shape, dtype=np.float32)
     if steps.shape[-1] > 1:
         within = (steps - hourly[..., None]) / spread[:, None, None, None]
@@ -48,10 +51,11 @@ def standardise(names: tuple[str, ...], steps: Floats, past: int, calendar: Floa
     return Covariates([names[row] for row in keep], values, known, ramps)
 
 
-def _expect(values: Floats, known: Floats, past: int, calendar: Floats) -> Floats:
+def _expect(values: Floats, known: Floats, past: int, calendar: Floats, carry: bool) -> Floats:
     """Masked hours take their expectation given the calendar and the other covariates.
 
     For a linear fit that is the same as fitting without them, so nothing is assumed about their course.
+    With `carry`, one that stops also keeps a fading part of where it last stood.
     """
     shape, hours = values.shape, past * 24
     values, known, calendar = flat(values), flat(known), flat(calendar)
@@ -70,5 +74,22 @@ def _expect(values: Floats, known: Floats, past: int, calendar: Floats) -> Float
     inverse = np.linalg.inv(
         moments * seen[:, None] * seen[..., None] + np.eye(len(known)) * (1 - seen[:, None])
     )
-    implied = np.einsum("tij,jt->it", (moments @ inverse).astype(np.float32)[pattern], unusual)
-    return np.where(known, values, (usual + implied).clip(-6, 6)).reshape(shape)
+    slopes = (moments @ inverse).astype(np.float32)  # (patterns, names, names)
+    implied = np.empty_like(unusual)
+    for number, each in enumerate(slopes):
+        implied[:, pattern == number] = each @ unusual[:, pattern == number]
+    for row in np.flatnonzero(known[:, -1] == 0) if carry else ():
+        stop = known.shape[1] - int(known[row, ::-1].argmax())
+        own = (unusual[row] - slopes[pattern[stop], row] * seen[pattern[stop]] @ unusual) * known[row]
+        implied[row, stop:] += _continued(own[:stop], len(own) - stop)
+    return np.where(known, values, (usual + implied).clip(-LIMIT, LIMIT)).reshape(shape)
+
+
+def _continued(values: Floats, hours: int) -> Floats:
+    """The next `hours` of a series around 0, as an autoregression on the hour before and the day before."""
+    size = float(values.dot(values)) + 1e-6
+    hourly = max(float(values[6:].dot(values[:-6])) / size, 0) ** (1 / 6)
+    daily = max(float(values[24:].dot(values[:-24])) / size, 0)
+    days, hour = np.divmod(np.arange(hours), 24)
+    gap = values[-1] - daily * values[-25]
+    return np.asarray(daily ** (days + 1) * values[-24:][hour] + gap * hourly ** np.arange(1, hours + 1))

@@ -13,6 +13,7 @@ from spotcast.model.data.series import Floats
 from spotcast.model.features.days import day_mean, flat, mean, recency, recent, slope, std
 
 _BENDS = 7
+SLOW_HALF_LIFE = 40  # days
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,13 @@ def fit_curve(prices: Floats, weights: Floats, covariates: Floats, calendar: Flo
     past, count = len(prices), len(covariates)
     rows = np.concatenate([covariates, day_mean(covariates), abs(covariates), slope(covariates), calendar])
     # The bends come first, so that the linear fit reads the same block without them.
-    news = np.empty((_BENDS + len(rows) + 1, past, 24), dtype=np.float32)
-    _news(rows[:, :past], news[_BENDS:-1])
-    _news(prices, news[-1])
+    residuals = np.empty((_BENDS + len(rows) + 1, past, 24), dtype=np.float32)
+    unforeseen(rows[:, :past], residuals[_BENDS:-1])
+    unforeseen(prices, residuals[-1])
     penalty, doubted = _penalty(count, len(calendar)), slice(_BENDS, _BENDS + 4 * count)
 
-    slow = weights * recency(past, 40)
-    gram = moments(news[_BENDS:], slow)
+    slow = weights * recency(past, SLOW_HALF_LIFE)
+    gram = moments(residuals[_BENDS:], slow)
     effects = ridge(gram, penalty[_BENDS:])
     error = max(float(gram[-1, -1] - effects.dot(gram[-1, :-1])), 1e-6) / max(mean(slow) * slow.size, 1)
     explained = (effects * effects * gram.diagonal()[:-1]).tolist()
@@ -46,8 +47,8 @@ def fit_curve(prices: Floats, weights: Floats, covariates: Floats, calendar: Flo
     linear = combine(effects, rows)
 
     bends = _bends(linear, past)
-    _news(bends[:, :past], news[:_BENDS])
-    both = ridge(moments(news, weights * recency(past, 14)), penalty, shrink)
+    unforeseen(bends[:, :past], residuals[:_BENDS])
+    both = ridge(moments(residuals, weights * recency(past, 14)), penalty, shrink)
     bent = combine(both[:_BENDS], bends) + combine(both[_BENDS:], rows)
     return Curve(linear, bent, effects[:count], doubt)
 
@@ -77,13 +78,16 @@ def _penalty(covariates: int, calendar: int) -> Floats:
     return np.repeat([1.7, 5, 16, 3, 0.05], [_BENDS, covariates, 3 * covariates, 9, calendar - 9])
 
 
-def _news(rows: Floats, out: Floats) -> None:
-    hours = flat(np.matmul(_unforeseen(rows.shape[-2]), rows, out=out))
+def unforeseen(rows: Floats, out: Floats | None = None) -> Floats:
+    """What the days and the hour before do not explain."""
+    residuals: Floats = np.matmul(_less_recent(rows.shape[-2]), rows, out=out)
+    hours = flat(residuals)
     hours[..., 1:] -= 0.5 * hours[..., :-1]
+    return residuals
 
 
 @lru_cache(maxsize=128)
-def _unforeseen(days: int) -> Floats:
+def _less_recent(days: int) -> Floats:
     """Takes off most of the same hour's recent mean. The 1.4 restores the size that the penalties assume."""
     same = np.eye(days, dtype=np.float32)
     return 1.4 * (same - 0.65 * recent(same, 1.7))

@@ -31,7 +31,7 @@ class Scale:
         return cls(centre, spread)
 
     def apply(self, prices: Floats) -> Floats:
-        scaled = KNEE * np.arcsinh((prices - self.centre) / (KNEE * (self.spread or np.inf)))
+        scaled = KNEE * np.arcsinh((prices - self.centre) / (KNEE * (self.spread or 1e300)))
         return np.asarray(scaled.clip(-LIMIT, LIMIT), dtype=np.float32)
 
     def invert(self, scaled: Floats) -> Floats:
@@ -39,17 +39,20 @@ class Scale:
         return np.asarray(self.centre + self.spread * KNEE * np.sinh(bounded / KNEE))
 
 
-def tame(scaled: Floats) -> Floats:
+def tame(scaled: Floats, abrupt: bool) -> Floats:
     """Scaled prices, (days, 24), with one or two hours that lie far outside all others drawn in.
 
     The regressions are linear, and would carry such a spike over the whole next day. A third hour like it
-    is believed.
+    is believed. The further out, the more it is drawn in; if `abrupt` (format 1), wholly or not at all.
     """
     ordered = np.sort(scaled, axis=None)
     low, high = ordered[2], ordered[-3]
-    if ordered[0] > low - _FAR and ordered[-1] < high + _FAR:
+    if ordered[0] > low - _FAR / 2 and ordered[-1] < high + _FAR / 2:
         return scaled
-    return np.where((scaled <= low - _FAR) | (scaled >= high + _FAR), scaled.clip(low, high), scaled)
+    inner = scaled.clip(low, high)
+    excess = scaled - inner
+    kept = abs(excess) < _FAR if abrupt else (1.5 - abs(excess) / _FAR).clip(0, 1)
+    return np.asarray(inner + kept * excess)
 
 
 def _mean(values: Floats) -> float:

@@ -8,18 +8,60 @@ import numpy as np
 from spotcast.model.data.series import Floats, Ints, extent
 from spotcast.model.features.anchor import Outlook
 from spotcast.model.features.calendar import Calendar
+from spotcast.model.features.columns import Columns
 from spotcast.model.features.covariates import Covariates
 from spotcast.model.features.days import bend, day_mean, flat, mean, recency, shares, slope, squash, std
 from spotcast.model.features.price_curve import Curve
 
 SLOTS = ("load", "wind", "solar", "temperature", "wind_speed", "cloud_cover", "radiation")
-HISTORY_DAYS = 28
-HISTORY_WIDTH = 5
-HORIZON_WIDTH = 129
-COUNT_COLUMN = 59  # of the horizon: grows with the number of covariates
-CLOCK_COLUMN = 73  # the cosine of the local time of day, 1 at midnight; then its sine
-OFF_COLUMN = 87  # 1 on weekends and holidays
-SHIFT_COLUMN = 94  # hours that the clocks have gone forward since the last day of history
+HISTORY_HOURS = 2016  # that the regressions read
+HISTORY_DAYS = 28  # of them, that the network reads too
+
+HISTORY = Columns(price=1, curve_miss=1, error=1, day_off=1, known=1)
+HORIZON = Columns(
+    anchor=1,
+    unit=1,  # the size of recent errors
+    # Prices that this hour might come to, each as its distance from the anchor.
+    other_fits=7,
+    last_days=6,
+    curve_with_last_misses=3,
+    last_weeks=2,
+    curve_with_last_weeks_miss=1,
+    usual=2,
+    week_extremes=2,
+    like_fits=3,
+    landmarks=6,
+    anchor_shapes=3,
+    # How the regression has fared lately.
+    errors_by_hour=7,
+    latest_errors=7,
+    trends=3,
+    # The request, and its market.
+    log_unit=1,
+    history_length=1,
+    last_day_known=1,
+    zero_price=1,
+    covariate_strength=1,
+    covariate_count=1,
+    masked_strength=1,
+    character=4,
+    strain=4,
+    first_hours=2,
+    later_day=1,
+    log_lead_day=1,
+    # The rows of `Calendar.ahead`.
+    clock=2,  # the cosine of the local time of day, 1 at midnight, and its sine
+    clock_harmonics=4,
+    weekday=7,
+    holiday=1,
+    day_off=1,
+    nearby_days_off=5,
+    year_end=1,
+    clock_change=1,  # hours that the clocks have gone forward since the last day of history
+    clock_change_in_week=1,
+    named_covariates=4 * len(SLOTS),
+    other_covariate=5,
+)
 
 
 def error_unit(outlook: Outlook, known: Floats) -> float:
@@ -30,13 +72,13 @@ def error_unit(outlook: Outlook, known: Floats) -> float:
 
 
 def history_inputs(outlook: Outlook, known: Floats, calendar: Calendar, unit: float) -> Floats:
-    """(hours, HISTORY_WIDTH); zero where there is no price."""
+    """(hours, HISTORY); zero where there is no price."""
     past = len(known)
     misses = outlook.misses - mean(outlook.misses[-7:])
     rows = np.array([outlook.prices, misses, outlook.errors / unit, calendar.off[:past], known])
     rows = rows[:, -HISTORY_DAYS:] * known[-HISTORY_DAYS:]
     rows[:3] = squash(rows[:3])
-    inputs = np.zeros((HISTORY_DAYS * 24, HISTORY_WIDTH), dtype=np.float32)
+    inputs = np.zeros((HISTORY_DAYS * 24, HISTORY.width), dtype=np.float32)
     inputs[-past * 24 :] = flat(rows).T
     return inputs
 
@@ -50,7 +92,7 @@ def horizon_inputs(
     unit: float,
     zero: float,
 ) -> Floats:
-    """(lead hours, HORIZON_WIDTH). The first two columns are the anchor and the error unit."""
+    """(lead hours, HORIZON)."""
     prices, anchor = outlook.prices, outlook.anchor
     past, ahead = len(prices), len(anchor)
     bent, errors = curve.bent[past:], outlook.errors
@@ -61,68 +103,42 @@ def horizon_inputs(
     strength = abs(curve.effects).astype(np.float32)
     masked = strength.dot(flat(1 - covariates.known[:, past:])).reshape(1, ahead, 24)
 
-    rows = _Rows(ahead)
-    rows.hours(anchor[None])
-    rows.numbers(unit)
-    # Prices that this hour might come to, each as its distance from the anchor.
-    rows.hours(outlook.views)
-    rows.days(prices.take(back, axis=0))
-    rows.hours(bent + outlook.misses.take(back[:3, None], axis=0))
-    rows.hours(prices.take(week_ago, axis=0), bent + outlook.misses.take(week_ago[:1], axis=0))
-    rows.days(means.dot(prices), week.min(0, keepdims=True), week.max(0, keepdims=True))
-    rows.hours(_like_fits(prices[-10:], prices[-10:] - errors[-10:], anchor))
-    rows.numbers(last, last_day, *extent(week), extent(month)[0], zero)
-    rows.hours(anchor @ _SHAPES)
-    guesses = rows.written[2:]
-    guesses -= anchor
-    # How the regression has fared lately.
-    rows.days(errors.take(back[:2], axis=0), means.dot(errors), means.dot(sizes), outlook.risk[None])
-    rows.numbers(
-        *errors[-1, -3:].tolist(),
-        *(mean(errors[-1]), mean(errors[-3:]), mean(sizes[-1]), mean(sizes[-3:])),
-        *(last - prices.item(-2), last_day - last_week, last_week - mean(month)),
-    )
-    rows.written[2:] = squash(rows.written[2:] / (1.5 * unit))
+    rows = np.empty((HORIZON.width, ahead, 24), dtype=np.float32)
+    every_day, every_hour = rows.transpose(1, 0, 2), rows.transpose(1, 2, 0)  # views, for broadcasting
+    rows[HORIZON["anchor"]], rows[HORIZON["unit"]] = anchor, unit
+    rows[HORIZON["other_fits"]] = outlook.views
+    every_day[:, HORIZON["last_days"]] = prices.take(back, axis=0)
+    rows[HORIZON["curve_with_last_misses"]] = bent + outlook.misses.take(back[:3, None], axis=0)
+    rows[HORIZON["last_weeks"]] = prices.take(week_ago, axis=0)
+    rows[HORIZON["curve_with_last_weeks_miss"]] = bent + outlook.misses.take(week_ago[0], axis=0)
+    every_day[:, HORIZON["usual"]] = means.dot(prices)
+    every_day[:, HORIZON["week_extremes"]] = week.min(0), week.max(0)
+    rows[HORIZON["like_fits"]] = _like_fits(prices[-10:], prices[-10:] - errors[-10:], anchor)
+    every_hour[..., HORIZON["landmarks"]] = last, last_day, *extent(week), extent(month)[0], zero
+    rows[HORIZON["anchor_shapes"]] = anchor @ _SHAPES
+    rows[HORIZON.span("other_fits", "anchor_shapes")] -= anchor
 
-    rows.numbers(
-        *(
-            math.log(unit) + 1,
-            math.log(np.count_nonzero(known) / 2016) / 2,
-            mean(known[-1]),
-            math.asinh(zero),
-        ),
-        *(min(sum(strength.tolist()), 3), math.log1p(len(strength)) / 2),
-    )
-    rows.hours(np.minimum(masked, 3))
-    rows.numbers(*_character(outlook, curve, unit))
-    rows.hours(
-        _strain(curve, past), _LEAD[:, :ahead], calendar.ahead, _slots(covariates, curve, past, means[1])
-    )
-    return flat(rows.written).T
+    by_hour = errors.take(back[:2], axis=0), means.dot(errors), means.dot(sizes), outlook.risk[None]
+    every_day[:, HORIZON["errors_by_hour"]] = np.concatenate(by_hour)
+    lately = mean(errors[-1]), mean(errors[-3:]), mean(sizes[-1]), mean(sizes[-3:])
+    every_hour[..., HORIZON["latest_errors"]] = *errors[-1, -3:].tolist(), *lately
+    every_hour[..., HORIZON["trends"]] = last - prices.item(-2), last_day - last_week, last_week - mean(month)
+    in_units = HORIZON.span("other_fits", "trends")
+    rows[in_units] = squash(rows[in_units] / (1.5 * unit))
 
-
-class _Rows:
-    """The horizon's inputs, written in order into one block."""
-
-    def __init__(self, ahead: int) -> None:
-        self._block, self._count = np.empty((HORIZON_WIDTH, ahead, 24), dtype=np.float32), 0
-
-    @property
-    def written(self) -> Floats:
-        return self._block[: self._count]
-
-    def hours(self, *groups: Floats) -> None:
-        """Each group is (rows, lead days, 24)."""
-        for group in groups:
-            first, self._count = self._count, self._count + len(group)
-            self._block[first : self._count] = group
-
-    def days(self, *groups: Floats) -> None:
-        """Each group is (rows, 24), the same for every lead day."""
-        self.hours(np.concatenate(groups)[:, None])
-
-    def numbers(self, *numbers: float) -> None:
-        self.hours(np.array(numbers, dtype=np.float32)[:, None, None])
+    rows[HORIZON["log_unit"]] = math.log(unit) + 1
+    rows[HORIZON["history_length"]] = math.log(np.count_nonzero(known) / HISTORY_HOURS) / 2
+    rows[HORIZON["last_day_known"]] = mean(known[-1])
+    rows[HORIZON["zero_price"]] = math.asinh(zero)
+    rows[HORIZON["covariate_strength"]] = min(sum(strength.tolist()), 3)
+    rows[HORIZON["covariate_count"]] = math.log1p(len(strength)) / 2
+    rows[HORIZON["masked_strength"]] = np.minimum(masked, 3)
+    every_hour[..., HORIZON["character"]] = _character(outlook, curve, unit)
+    rows[HORIZON["strain"]] = _strain(curve, past)
+    rows[HORIZON.span("first_hours", "log_lead_day")] = _LEAD[:, :ahead]
+    rows[HORIZON.span("clock", "clock_change_in_week")] = calendar.ahead
+    rows[HORIZON.span("named_covariates", "other_covariate")] = _slots(covariates, curve, past, means[1])
+    return flat(rows).T
 
 
 @lru_cache(maxsize=256)

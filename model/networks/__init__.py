@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import safetensors.torch
+import torch
 
 from spotcast.model.bundle import WEIGHTS, Bundle
 from spotcast.model.errors import BundleError, InputError
@@ -30,11 +31,23 @@ def build(architecture: str, settings: Mapping[str, Any], stored: Mapping[str, A
     config = replace(kind.defaults, **{**stored, **known})
     if idle := sorted(settings.keys() - config.in_use()):
         when = " with its other settings" if idle[0] in known else ""
-        raise InputError(f"--{idle[0]}", f"has no effect on the {architecture}{when}")
+        raise InputError(idle[0], f"has no effect on the {architecture}{when}")
     return kind(config)
 
 
 def load(bundle: Bundle, settings: Mapping[str, Any] = {}) -> Network:
-    network = build(bundle.manifest.architecture, settings, bundle.manifest.network)
-    network.load_state_dict(safetensors.torch.load(bundle.read(WEIGHTS)))
+    """A network of format 1 is upgraded: its newer layers start with no effect, and its market's correction,
+    which training fits anew in any case, is left behind."""
+    manifest, weights = bundle.manifest, safetensors.torch.load(bundle.read(WEIGHTS))
+    stored = {name: value for name, value in manifest.network.items() if name != "habits"}
+    with torch.random.fork_rng():  # the same upgrade every time
+        torch.manual_seed(0)
+        network = build(manifest.architecture, settings, stored)
+    if manifest.format == 1:
+        weights = network.state_dict() | {
+            name: w for name, w in weights.items() if not name.startswith("habits.")
+        }
+    network.load_state_dict(weights)
+    if network.correction:
+        network.correction.covariates = tuple(manifest.covariates or ())
     return network

@@ -10,8 +10,10 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from spotcast.model.features.tokens import HISTORY, HORIZON
+from spotcast.model.networks.inputs import Inputs
 from spotcast.model.networks.layers import Embedding, Projections, each_day, feed_forward, zeros
-from spotcast.model.networks.network import OUTPUTS, Network, Settings
+from spotcast.model.networks.network import OUTPUTS, Network, NetworkConfig
 from spotcast.model.networks.trace import Span, Trace, spans
 
 _LABEL = 48  # hours of history that the decoder starts with
@@ -19,7 +21,7 @@ _TIE = 0.05  # scores this close count as a tie
 
 
 @dataclass(frozen=True)
-class Config(Settings):
+class Config(NetworkConfig):
     width: int = 32
     layers: int = 2  # of the encoder
     decoder_layers: int = 1
@@ -139,9 +141,8 @@ class Autoformer(Network):
         self.head = zeros(config.width, OUTPUTS)
         self.trust = nn.Parameter(torch.ones(1))  # in the regressions' level, against the history's mean
 
-    def predict(
-        self, history: Tensor, horizon: Tensor, quarters: Tensor | None, trace: Trace | None
-    ) -> Tensor:
+    def predict(self, inputs: Inputs, trace: Trace | None) -> Tensor:
+        history, horizon, quarters = inputs.history, inputs.horizon, inputs.quarters
         history, days = history[:, -self.config.history :], horizon.shape[1] // 24
         memory = self.embed.past(history, horizon)  # (batch, hours, width)
         label = decompose(memory, self.config.kernel)[0][:, -_LABEL:]
@@ -152,7 +153,7 @@ class Autoformer(Network):
         # The lead day starts with the history's mean as its trend and no season: its tokens hold only what
         # is known ahead, which is the calendar, the covariates and the regressions' guesses.
         mean = each_day(_mean_price(history), days)  # (batch x days, 1, 1)
-        ahead = self.with_quarters(self.embed.ahead(horizon), quarters).reshape(-1, 24, self.config.width)
+        ahead = self.with_quarters(self.embed.ahead(inputs), quarters).reshape(-1, 24, self.config.width)
         season, trends = torch.cat([each_day(label, days), ahead], dim=1), mean.new_zeros(1)
         for layer in self.decoder:
             season, trend = layer(season, memory, trace)
@@ -163,12 +164,13 @@ class Autoformer(Network):
         daily = guess.mean(1, keepdim=True)
         level = mean + self.trust * (daily - mean)
         if trace:
-            trace.outputs["trend"] = (level + horizon[..., 1:2] * trends[..., :1]).flatten()
+            trace.outputs["trend"] = (level + horizon[..., HORIZON["unit"]] * trends[..., :1]).flatten()
         season = self.norm(season[:, _LABEL:])
-        return self.read_out(level + guess - daily, trends + self.head(season), season, horizon, quarters)
+        return self.read_out(level + guess - daily, trends + self.head(season), season, inputs)
 
 
 def _mean_price(history: Tensor) -> Tensor:
     """(batch, 1, 1), of the hours that have one. History holds the asinh of scaled prices, and 0 in gaps."""
-    prices, known = (history[..., :1].exp() - (-history[..., :1]).exp()) / 2, history[..., 4:]
+    squashed, known = history[..., HISTORY["price"]], history[..., HISTORY["known"]]
+    prices = (squashed.exp() - (-squashed).exp()) / 2
     return prices.mean(1, keepdim=True) / known.mean(1, keepdim=True).clamp(min=1e-3)

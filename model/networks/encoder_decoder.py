@@ -13,13 +13,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from spotcast.model.errors import InputError
+from spotcast.model.networks.inputs import Inputs
 from spotcast.model.networks.layers import Embedding, Projections, each_day, feed_forward, positions, zeros
-from spotcast.model.networks.network import OUTPUTS, Network, Settings
+from spotcast.model.networks.network import OUTPUTS, Network, NetworkConfig
 from spotcast.model.networks.trace import Span, Trace, spans
 
 
 @dataclass(frozen=True)
-class Config(Settings):
+class Config(NetworkConfig):
     """Each stack has `layers`."""
 
     width: int = 32  # 64 is slower, and no better on one market's years
@@ -31,7 +32,7 @@ class Config(Settings):
     def __post_init__(self) -> None:
         if self.period >= self.history:
             raise InputError(
-                "--period", f"expected less than the {self.history} hours of history, found {self.period}"
+                "period", f"expected less than the {self.history} hours of history, found {self.period}"
             )
 
     def in_use(self) -> set[str]:
@@ -103,12 +104,11 @@ class EncoderDecoder(Network):
             nn.Linear(config.width, config.width), nn.GELU(), zeros(config.width, OUTPUTS)
         )
 
-    def predict(
-        self, history: Tensor, horizon: Tensor, quarters: Tensor | None, trace: Trace | None
-    ) -> Tensor:
+    def predict(self, inputs: Inputs, trace: Trace | None) -> Tensor:
+        history, horizon, quarters = inputs.history, inputs.horizon, inputs.quarters
         length, days = self.config.history, horizon.shape[1] // 24
         past = self.embed.past(history[:, -length:], horizon)  # (batch, length, width)
-        ahead = self.with_quarters(self.embed.ahead(horizon), quarters).reshape(-1, 24, self.config.width)
+        ahead = self.with_quarters(self.embed.ahead(inputs), quarters).reshape(-1, 24, self.config.width)
         places = positions(length + 24, past)
         memory = past = past + places[:length]
         tokens = torch.cat([each_day(past[:, -24:], days), ahead + places[length:]], dim=1)
@@ -120,4 +120,4 @@ class EncoderDecoder(Network):
         for layer in self.decoder:
             tokens = layer(tokens, memory, bias[:48, :48], trace)  # (batch x days, 48, width)
         tokens = tokens[:, 24:]
-        return self.read_out(self.guess(horizon), self.head(tokens), tokens, horizon, quarters)
+        return self.read_out(self.guess(horizon), self.head(tokens), tokens, inputs)

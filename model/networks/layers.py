@@ -5,13 +5,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from spotcast.model.features.tokens import (
-    CLOCK_COLUMN,
-    HISTORY_WIDTH,
-    HORIZON_WIDTH,
-    OFF_COLUMN,
-    SHIFT_COLUMN,
-)
+from spotcast.model.features.context import CONTEXT
+from spotcast.model.features.tokens import HISTORY, HORIZON
+from spotcast.model.networks.inputs import Inputs
 
 
 class Embedding(nn.Module):
@@ -19,22 +15,26 @@ class Embedding(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.known = nn.Sequential(nn.Linear(HISTORY_WIDTH, width), nn.LayerNorm(width))
-        self.coming = nn.Sequential(nn.Linear(HORIZON_WIDTH, width), nn.LayerNorm(width))
+        self.known = nn.Sequential(nn.Linear(HISTORY.width, width), nn.LayerNorm(width))
+        self.coming = nn.Sequential(nn.Linear(HORIZON.width, width), nn.LayerNorm(width))
+        self.context = zeros(CONTEXT.width, width)
         self.time = nn.Linear(3, width, bias=False)
 
     def past(self, history: Tensor, horizon: Tensor) -> Tensor:
         """`history` is whole days. It has no clock, so it takes the horizon's, less any clock change."""
-        cos, sin = horizon[:, :24, CLOCK_COLUMN : CLOCK_COLUMN + 2].chunk(2, dim=-1)
-        shift = horizon[:, :24, SHIFT_COLUMN : SHIFT_COLUMN + 1] * (math.pi / 12)
+        cos, sin = horizon[:, :24, HORIZON["clock"]].chunk(2, dim=-1)
+        shift = horizon[:, :24, HORIZON["clock_change"]] * (math.pi / 12)
         clock = torch.cat([cos * shift.cos() + sin * shift.sin(), sin * shift.cos() - cos * shift.sin()], -1)
-        time = torch.cat([*[clock] * (history.shape[1] // 24)], dim=1), history[..., 3:4]
+        time = torch.cat([*[clock] * (history.shape[1] // 24)], dim=1), history[..., HISTORY["day_off"]]
         tokens: Tensor = self.known(history) + self.time(torch.cat(time, dim=-1))
         return tokens
 
-    def ahead(self, horizon: Tensor) -> Tensor:
-        time = horizon[..., CLOCK_COLUMN : CLOCK_COLUMN + 2], horizon[..., OFF_COLUMN : OFF_COLUMN + 1]
-        tokens: Tensor = self.coming(horizon) + self.time(torch.cat(time, dim=-1))
+    def ahead(self, inputs: Inputs) -> Tensor:
+        horizon = inputs.horizon
+        time = horizon[..., HORIZON["clock"]], horizon[..., HORIZON["day_off"]]
+        tokens: Tensor = (
+            self.coming(horizon) + self.context(inputs.context) + self.time(torch.cat(time, dim=-1))
+        )
         return tokens
 
 

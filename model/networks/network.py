@@ -1,4 +1,4 @@
-"""What every architecture shares: its inputs, its outputs and a market's habits.
+"""What every architecture shares: its inputs, its outputs and a market's correction.
 
 Each forecasts its lead days apart from one another. So a longer horizon never changes an earlier day, its
 cost is linear, and training takes one lead day at a time, however far ahead.
@@ -11,22 +11,24 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from spotcast.model.features import QUANTILES, quarters
-from spotcast.model.features.tokens import HORIZON_WIDTH
+from spotcast.model.features import quarters
+from spotcast.model.features.tokens import HORIZON
+from spotcast.model.networks.inputs import Inputs
 from spotcast.model.networks.layers import zeros
-from spotcast.model.networks.market_correction import Habits
+from spotcast.model.networks.market_correction import MarketCorrection
 from spotcast.model.networks.trace import Trace
 
-OUTPUTS = len(QUANTILES) + 1  # and the mean
+OUTPUTS = 8  # of a head: the median, three gaps to quantiles on each side of it, and the mean
+_TAIL_GAPS = (1.5, 1.1, 1.1, 1.5)  # out to 1, 2.5, 97.5 and 99%, at first, as multiples of the last gap
 
 
 @dataclass(frozen=True)
-class Settings:
+class NetworkConfig:
     width: int = 64
     heads: int = 4
     layers: int = 3
     per_hour: int = 1  # steps: 1 or 4
-    habits: int = 0  # 1 once it is fitted to one market
+    correction: int = 0  # 1 once it is fitted to one market
 
     def in_use(self) -> set[str]:
         """The names of those that have an effect."""
@@ -35,12 +37,13 @@ class Settings:
 
 class Network(nn.Module):
     architecture: ClassVar[str]
-    defaults: ClassVar[Settings]
+    defaults: ClassVar[NetworkConfig]
 
-    def __init__(self, config: Settings) -> None:
+    def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.config = config
-        self.skip = zeros(HORIZON_WIDTH, 1)
+        self.skip = zeros(HORIZON.width, 1)
+        self.tails = zeros(config.width, len(_TAIL_GAPS))
         if config.per_hour > 1:
             self.embed_quarters = zeros(quarters.WIDTH, config.width)
             self.quarter_head = nn.Sequential(
@@ -48,63 +51,66 @@ class Network(nn.Module):
                 nn.GELU(),
                 zeros(config.width, 4 * OUTPUTS),
             )
-        self.habits = Habits(config.per_hour) if config.habits else None
+        self.correction = MarketCorrection(config.per_hour) if config.correction else None
 
-    def forward(self, history: Tensor, horizon: Tensor, quarters: Tensor | None = None) -> Tensor:
-        """Gives (batch, steps, quantiles and mean), as scaled prices."""
-        forecast = self.predict(history, horizon, quarters, None)
-        return forecast if self.habits is None else self.habits(forecast, history, horizon, quarters)
+    def forward(self, **tensors: Tensor) -> Tensor:
+        """Takes the fields of `Inputs`. Gives (batch, steps, quantiles and mean), as scaled prices."""
+        inputs = Inputs(**tensors)
+        forecast = self.predict(inputs, None)
+        return forecast if self.correction is None else self.correction(forecast, inputs)
 
-    def explain(self, history: Tensor, horizon: Tensor, quarters: Tensor | None = None) -> dict[str, Tensor]:
+    def explain(self, **tensors: Tensor) -> dict[str, Tensor]:
         """What it looked at, for one window and one lead day."""
         trace = Trace()
-        self.predict(history, horizon, quarters, trace)
+        self.predict(Inputs(**tensors), trace)
         return trace.outputs
 
-    def predict(
-        self, history: Tensor, horizon: Tensor, quarters: Tensor | None, trace: Trace | None
-    ) -> Tensor:
-        """`forward` without the habits."""
+    def predict(self, inputs: Inputs, trace: Trace | None) -> Tensor:
+        """`forward` without the market's correction."""
         raise NotImplementedError
 
-    def reset_habits(self) -> Habits:
-        """Gives the network habits that change nothing, to be fitted."""
-        self.config, self.habits = replace(self.config, habits=1), Habits(self.config.per_hour)
-        return self.habits
+    def remove_correction(self) -> None:
+        self.config, self.correction = replace(self.config, correction=0), None
+
+    def add_correction(self) -> MarketCorrection:
+        """One that changes nothing, to be fitted."""
+        self.config = replace(self.config, correction=1)
+        self.correction = MarketCorrection(self.config.per_hour)
+        return self.correction
 
     def guess(self, horizon: Tensor) -> Tensor:
         """(batch, hours, 1): the regressions' anchor, with a linear correction."""
-        guess: Tensor = horizon[..., :1] + horizon[..., 1:2] * self.skip(horizon)
+        guess: Tensor = horizon[..., HORIZON["anchor"]] + horizon[..., HORIZON["unit"]] * self.skip(horizon)
         return guess
 
     def with_quarters(self, tokens: Tensor, quarters: Tensor | None) -> Tensor:
         return tokens if quarters is None else tokens + self.embed_quarters(quarters).reshape(tokens.shape)
 
-    def read_out(
-        self, centre: Tensor, raw: Tensor, tokens: Tensor, horizon: Tensor, quarters: Tensor | None
-    ) -> Tensor:
+    def read_out(self, centre: Tensor, raw: Tensor, tokens: Tensor, inputs: Inputs) -> Tensor:
         """`raw` has OUTPUTS for each hour's token: its distance from `centre`, and its bands, in units of
         the recent error."""
-        batch, hours = horizon.shape[:2]
-        raw = raw.reshape(batch, hours, 1, OUTPUTS)
+        (batch, hours), quarters = inputs.horizon.shape[:2], inputs.quarters
+        raw, tails = raw.reshape(batch, hours, 1, OUTPUTS), self.tails(tokens).reshape(batch, hours, 1, -1)
         if quarters is None:
-            offsets = _ordered(raw)
+            offsets = _ordered(raw, tails)
         else:
             within = self.quarter_head(torch.cat([tokens.reshape(batch, hours, -1), quarters], dim=-1))
-            offsets = quarters[..., :4, None] + _ordered(raw + torch.unflatten(within, -1, (4, OUTPUTS)))
-        return (centre.reshape(batch, hours, 1, 1) + horizon[..., 1:2, None] * offsets).flatten(1, 2)
+            offsets = quarters[..., :4, None] + _ordered(
+                raw + torch.unflatten(within, -1, (4, OUTPUTS)), tails
+            )
+        unit = inputs.horizon[..., HORIZON["unit"], None]
+        return (centre.reshape(batch, hours, 1, 1) + unit * offsets).flatten(1, 2)
 
 
-def _ordered(raw: Tensor) -> Tensor:
+def _ordered(raw: Tensor, tails: Tensor) -> Tensor:
     """Quantiles that cannot cross: the median, with positive gaps stacked on each side of it."""
     median, gaps, mean = torch.split(raw, [1, 6, 1], dim=-1)
-    stack = [
-        [-1, 0, 0, 0, 0, 0, 0, 0],
-        [-1, -1, 0, 0, 0, 0, 0, 0],
-        [-1, -1, -1, 0, 0, 0, 0, 0],
-        [0, 0, 0, 0, 1, 1, 1, 0],
-        [0, 0, 0, 0, 0, 1, 1, 0],
-        [0, 0, 0, 0, 0, 0, 1, 0],
-        [0, 0, 0, 0, 0, 0, 0, 0.3],
-    ]
-    return median + torch.cat([functional.softplus(gaps + 0.3), mean], dim=-1) @ raw.new_tensor(stack)
+    gaps = functional.softplus(gaps + 0.3)
+    factors = tails.clamp(max=4).exp() * raw.new_tensor(_TAIL_GAPS)
+    lower, upper = factors[..., :2] * gaps[..., :1], factors[..., 2:] * gaps[..., -1:]
+    return median + torch.cat([lower, gaps, upper, mean], dim=-1) @ raw.new_tensor(_STACK)
+
+
+# Gap g lies between quantiles g and g + 1, and the median is quantile 5. The mean comes last.
+_STACK = [[-float(q <= g) if g < 5 else float(g < q < 11) for q in range(12)] for g in range(10)]
+_STACK.append([0.0] * 11 + [0.3])

@@ -14,17 +14,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from spotcast.model.errors import InputError
-from spotcast.model.features.tokens import HISTORY_WIDTH, HORIZON_WIDTH
+from spotcast.model.features.context import CONTEXT
+from spotcast.model.features.tokens import HISTORY, HORIZON
 from spotcast.model.networks.attention import attend, window_attention
+from spotcast.model.networks.inputs import Inputs
 from spotcast.model.networks.layers import each_day, feed_forward, positions, split_heads, zeros
-from spotcast.model.networks.network import OUTPUTS, Network, Settings
+from spotcast.model.networks.network import OUTPUTS, Network, NetworkConfig
 from spotcast.model.networks.trace import GLOBAL, Span, Trace, spans
 
 _NEARNESS_GAIN = 5  # lets these few parameters learn faster than the weights
 
 
 @dataclass(frozen=True)
-class Config(Settings):
+class Config(NetworkConfig):
     """Its `layers` are over the horizon, after one over history."""
 
     window: int = 72  # hours of history that a token sees each way, rounded up to whole days
@@ -32,10 +34,10 @@ class Config(Settings):
 
     def __post_init__(self) -> None:
         if self.window < 64:
-            raise InputError("--window", f"expected at least 64 hours, found {self.window}")
+            raise InputError("window", f"expected at least 64 hours, found {self.window}")
 
 
-class Block(nn.Module):
+class TransformerBlock(nn.Module):
     """A pre-norm block, split around its attention.
 
     Tokens are the rows of one matrix, whatever the batch: with more axes each layer exports two reshapes.
@@ -64,14 +66,15 @@ class PriceTransformer(Network):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         width = config.width
-        self.embed_day = nn.Linear(24 * HISTORY_WIDTH, width)
+        self.embed_day = nn.Linear(24 * HISTORY.width, width)
         self.global_tokens = nn.Parameter(0.1 * torch.randn(config.global_tokens, width))
-        self.history_block = Block(config)
+        self.history_block = TransformerBlock(config)
         self.memory = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width))
         self.embed_hour = nn.Sequential(
-            nn.Linear(HORIZON_WIDTH, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
+            nn.Linear(HORIZON.width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
         )
-        self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
+        self.embed_context = zeros(CONTEXT.width, 2 * width)
+        self.blocks = nn.ModuleList(TransformerBlock(config) for _ in range(config.layers))
         # Each head starts with its own liking for nearby hours.
         slopes = 2.0 ** -torch.arange(config.heads)[:, None] * torch.arange(-23, 24).abs()
         self.nearness = nn.Parameter(-slopes.repeat(config.layers, 1, 1) / _NEARNESS_GAIN)
@@ -79,7 +82,7 @@ class PriceTransformer(Network):
 
     def read_history(self, history: Tensor, trace: Trace | None = None) -> Tensor:
         batch, width = len(history), self.config.width
-        days = self.embed_day(history.reshape(-1, 24 * HISTORY_WIDTH)).reshape(batch, -1, width)
+        days = self.embed_day(history.reshape(-1, 24 * HISTORY.width)).reshape(batch, -1, width)
         days = days + positions(days.shape[1], days).flip(0)
         tokens = torch.cat([self.global_tokens.expand(batch, -1, -1), days], dim=1).flatten(0, 1)
         query, key, value = self.history_block.split(tokens, batch)
@@ -90,14 +93,14 @@ class PriceTransformer(Network):
         read: Tensor = self.history_block(tokens, mix(value))
         return read.reshape(batch, -1, width)
 
-    def predict(
-        self, history: Tensor, horizon: Tensor, quarters: Tensor | None, trace: Trace | None
-    ) -> Tensor:
+    def predict(self, inputs: Inputs, trace: Trace | None) -> Tensor:
+        history, horizon, quarters = inputs.history, inputs.horizon, inputs.quarters
         batch, days = len(horizon), horizon.shape[1] // 24
         memory = self.memory(self.read_history(history, trace).flatten(0, 1))
         memory = each_day(memory.reshape(batch, -1, memory.shape[1]), days)
         past_key, past_value = split_heads(memory, batch * days, 2, self.config.heads)
-        tokens = self.embed_hour(horizon.flatten(0, 1))  # (batch x days x 24, width)
+        hidden = self.embed_hour[0](horizon.flatten(0, 1)) + self.embed_context(inputs.context.flatten(0, 1))
+        tokens = self.embed_hour[2](self.embed_hour[1](hidden))  # (batch x days x 24, width)
         tokens = (tokens.reshape(batch * days, 24, -1) + positions(24, tokens)).flatten(0, 1)
         tokens = self.with_quarters(tokens, quarters)
 
@@ -106,7 +109,7 @@ class PriceTransformer(Network):
             self.nearness[..., hour - hour[:, None] + 23] * _NEARNESS_GAIN, (past_key.shape[2], 0)
         )
         for number, (block, bias) in enumerate(zip(self.blocks, biases, strict=True), start=1):
-            assert isinstance(block, Block)
+            assert isinstance(block, TransformerBlock)
             query, key, value = block.split(tokens, batch * days)
             mix = partial(attend, query, torch.cat([past_key, key], dim=2), bias=bias)
             if trace:
@@ -114,7 +117,7 @@ class PriceTransformer(Network):
             tokens = block(tokens, mix(torch.cat([past_value, value], dim=2)))
 
         tokens = self.head[0](tokens)
-        return self.read_out(self.guess(horizon), self.head[1](tokens), tokens, horizon, quarters)
+        return self.read_out(self.guess(horizon), self.head[1](tokens), tokens, inputs)
 
     def _past(self, history: Tensor) -> list[Span]:
         return [GLOBAL] * len(self.global_tokens) + spans(-history.shape[1], 0, 24)

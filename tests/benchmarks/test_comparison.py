@@ -13,7 +13,7 @@ from spotcast.model.data.markets import Market
 from spotcast.model.data.series import DAY, HOUR, WEATHER
 from spotcast.model.data.simulator import simulate
 from spotcast.model.features import encode
-from spotcast.model.features.tokens import CLOCK_COLUMN
+from spotcast.model.features.tokens import HORIZON
 from spotcast.training.evaluation.metrics import outcomes, weekly_naive
 from spotcast.training.fitting.examples import midnights, window_at
 
@@ -108,7 +108,7 @@ def test_without_a_calendar_the_inputs_ignore_clock_weekday_and_holidays(market)
     with ours.Served(calendar=False).inputs(table):
         here, there = inputs()
     np.testing.assert_equal(here, there)
-    assert (here["horizon"][:, CLOCK_COLUMN] == 1).all()
+    assert (here["horizon"][:, HORIZON["clock"].start] == 1).all()
     here, there = inputs()
     assert not np.array_equal(here["horizon"][:, 0], there["horizon"][:, 0])
 

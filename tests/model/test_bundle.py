@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from safetensors.numpy import load
 
 from spotcast.model import networks
 from spotcast.model.bundle import MANIFEST, WEIGHTS, open_bundle
@@ -23,7 +24,7 @@ GRAPH = "1d-x1.onnx"
 
 
 def forecast(forecaster):
-    """From sines, with as many covariates as the bundle's habits need in order to apply."""
+    """From sines, with as many covariates as the bundle's market correction needs in order to apply."""
     hours = np.arange(-90 * 24, 24)
     names = ("cloud_cover", "humidity", "load", "radiation", "solar", "temperature", "wind", "wind_speed")
     rows = np.array([2 + np.sin(hours / (3.8 + 2.3 * row)) for row in range(len(names))])
@@ -42,7 +43,10 @@ def test_a_format_1_bundle_gives_the_forecasts_that_it_gave_when_it_was_made():
 
 
 def test_a_format_1_bundle_can_still_be_fine_tuned():
-    assert networks.load(open_bundle(TINY)).habits.weights.any()
+    bundle = open_bundle(TINY)
+    upgraded = networks.load(bundle).state_dict()
+    for name, weights in load(bundle.files[WEIGHTS]).items():
+        assert name.startswith("habits.") or (upgraded[name].numpy() == weights).all()
 
 
 @pytest.mark.parametrize("name", [WEIGHTS, GRAPH, MANIFEST])

@@ -216,7 +216,7 @@ def test_a_covariate_that_cannot_be_used_is_reported_and_changes_nothing(forecas
 
 
 def test_a_non_finite_forecast_is_never_returned(forecaster, monkeypatch):
-    monkeypatch.setattr(Features, "decode", lambda _, output: output * np.nan)
+    monkeypatch.setattr(Features, "decode", lambda _, output, *levels: output * np.nan)
     with pytest.raises(InputError, match="no finite forecast"):
         forecaster.forecast(query())
 

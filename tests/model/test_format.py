@@ -13,11 +13,10 @@ from spotcast.model.data.table import Window
 from spotcast.model.errors import BundleError
 from spotcast.model.features import encode
 
-PINNED = Path(__file__).with_name(f"features-format-{FORMAT}.json")
 ORIGIN = 1743285600 - DAY + HOUR  # 29 March 2025 in Berlin, the day before the clocks go forward
 
 
-def window(step):
+def window(step, format):
     """Made of sines, so that it depends on no random generator. It has gaps and a covariate that stops."""
     per_hour = HOUR // step
     hours = np.arange(-2016 * per_hour, 48 * per_hour) / per_hour
@@ -26,18 +25,25 @@ def window(step):
     prices = (60 + 20 * np.exp(0.6 * load) + 8 * gas + 4 * np.sin(hours**2 / 7))[hours < 0]
     prices[-100 * per_hour : -90 * per_hour] = np.nan
     load[hours >= 24] = np.nan
-    return Window(PRESETS["DE-LU"], ORIGIN, step, prices, ("gas", "load"), np.array([gas, load]))
+    rows = {"gas": gas, "load": load}
+    if format > 1:  # a floor, and weather to be converted and pooled
+        prices = np.maximum(prices, 66)
+        rows |= {f"wind_speed_{zone}": 6 + 3 * np.sin(hours / (9 + zone)) + 2 * gas for zone in range(3)}
+        rows["cloud_cover"] = 50 + 50 * np.sin(hours / 29)
+    return Window(PRESETS["DE-LU"], ORIGIN, step, prices, tuple(rows), np.array(list(rows.values())))
 
 
-def summary(step):
+def summary(step, format):
     """Each input column's mean, with rows weighted unevenly so that their order counts."""
-    inputs = encode(window(step)).inputs
+    inputs = encode(window(step, format), format).inputs
     return {name: np.average(rows, 0, 1.1 + np.sin(np.arange(len(rows)))) for name, rows in inputs.items()}
 
 
 @pytest.mark.parametrize("step", [HOUR, QUARTER])
-def test_features_are_those_that_this_bundle_format_was_trained_on(step):
-    pinned, found = json.loads(PINNED.read_text())[str(step)], summary(step)
+@pytest.mark.parametrize("format", range(1, FORMAT + 1))
+def test_features_are_those_that_each_bundle_format_was_trained_on(step, format):
+    stored = Path(__file__).with_name(f"features-format-{format}.json")
+    pinned, found = json.loads(stored.read_text())[str(step)], summary(step, format)
     assert found.keys() == pinned.keys()
     for name, columns in found.items():
         np.testing.assert_allclose(columns, pinned[name], atol=2e-3, err_msg=name)
@@ -46,5 +52,5 @@ def test_features_are_those_that_this_bundle_format_was_trained_on(step):
 def test_a_bundle_of_a_newer_format_is_refused(tmp_path):
     manifest = bundled()[0].manifest.model_copy(update={"format": FORMAT + 1})
     (tmp_path / MANIFEST).write_text(manifest.model_dump_json())
-    with pytest.raises(BundleError, match=f"expected bundle format {FORMAT}, found {FORMAT + 1}"):
+    with pytest.raises(BundleError, match=f"expected a bundle format up to {FORMAT}, found {FORMAT + 1}"):
         open_bundle(tmp_path)

@@ -14,10 +14,11 @@ from spotcast.model.bundle import open_bundle
 from spotcast.model.data.markets import PRESETS
 from spotcast.model.data.series import HOUR
 from spotcast.model.data.simulator import simulate
+from spotcast.model.distribution import NETWORK_QUANTILES, QUANTILES
 from spotcast.model.errors import InputError
 from spotcast.model.features import encode
 from spotcast.training.fitting import market as training
-from spotcast.training.fitting.fit import collate
+from spotcast.training.fitting.fit import stack
 from tests.cuda import nodes_without_kernel
 
 MARKET = simulate(4, 210, market=PRESETS["DE-LU"])
@@ -78,7 +79,9 @@ def test_the_service_forecasts_720_steps_like_torch(models, ask, architecture):
     assert bundle.manifest.architecture == architecture
     assert len(bundle.manifest.trained_on) == 1
     features = encode(MARKET.window(MARKET.start + PAST * HOUR, 2016, 720))
-    expected = features.decode(networks.load(bundle)(**collate([features.inputs])).detach().numpy()[0])
+    expected = features.decode(
+        networks.load(bundle)(**stack([features.inputs])).detach().numpy()[0], NETWORK_QUANTILES, QUANTILES
+    )
     served = medians(ask("/forecast", model=architecture, horizon=720))
     assert_allclose(served, expected[:, 3], atol=1e-3 * features.scale.spread)
 

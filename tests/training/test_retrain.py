@@ -13,8 +13,8 @@ from spotcast.model import bundle as bundles
 from spotcast.model.bundle import Source, open_bundle
 from spotcast.model.data.series import DAY, HOUR, QUARTER
 from spotcast.model.data.simulator import simulate
+from spotcast.model.distribution import MEDIAN
 from spotcast.model.errors import InputError
-from spotcast.model.features import MEDIAN
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.evaluation.metrics import outcomes
 from spotcast.training.fitting import promotion

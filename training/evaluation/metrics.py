@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from spotcast.model.data.series import DAY, HOUR, Floats, Ints
 from spotcast.model.data.table import Table
 from spotcast.model.data.time import utc_offsets
-from spotcast.model.features import MEDIAN, QUANTILES
+from spotcast.model.distribution import MEDIAN, QUANTILES
 from spotcast.training.evaluation.battery import Profits, trade
 
 MEAN = len(QUANTILES)

@@ -10,7 +10,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from spotcast.model.data.series import HOUR
-from spotcast.model.features import MEDIAN, QUANTILES
+from spotcast.model.distribution import MEDIAN, QUANTILES
 from spotcast.training.backtest import Backtest
 from spotcast.training.evaluation.metrics import BANDS, MEAN, daily_mae, weekly_naive
 

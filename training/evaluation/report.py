@@ -10,8 +10,8 @@ import numpy as np
 import orjson
 
 from spotcast.model.data.duration import format_step
+from spotcast.model.distribution import MEDIAN
 from spotcast.model.errors import InputError, Notice
-from spotcast.model.features import MEDIAN
 from spotcast.training.backtest import Backtest
 from spotcast.training.evaluation import battery
 from spotcast.training.evaluation.metrics import BANDS, Errors, daily_mae, ratio, spike_threshold

@@ -11,13 +11,15 @@ from numpy.typing import NDArray
 from spotcast.model.data.series import DAY, HOUR, WEATHER, Floats, Ints
 from spotcast.model.data.table import Table, Window
 from spotcast.model.data.time import utc_offsets
+from spotcast.model.data.window import fill_unseen
 from spotcast.model.errors import InputError
-from spotcast.model.features import HISTORY_HOURS, encode
+from spotcast.model.features import encode
+from spotcast.model.features.tokens import HISTORY_HOURS
 
 LEAD_DAYS = 8  # a week, and the hour that the autumn clock change adds to it
 MIN_DAYS = 2
 
-Example = dict[str, Floats]  # the network's inputs for one lead day, and its "target"
+Example = dict[str, Floats]  # the network's inputs for one lead day, its "target" and its "limits"
 Draw = Callable[[Generator], Example | None]
 
 
@@ -31,6 +33,9 @@ class Variety:
     fewer_covariates: float = 0.45
     unnamed: float = 0.4
     gaps: float = 0.1
+    stopping: float = 0.1  # covariates that end within the first day, as an evening's request has them
+    unseen: float = 0.015  # hours of the day that never have a price
+    outlier: float = 0.02  # a last price or two that are wrong, as a faulty feed sends them
     far_day: float = 0  # a lead day after LEAD_DAYS, up to `lead_days`
     lead_days: int = LEAD_DAYS
     coarse: float = 0  # for quarter-hours: history that is priced by the hour or half-hour
@@ -52,7 +57,8 @@ def example(table: Table, window: Window) -> Example | None:
         return None
     inputs = {name: rows if name == "history" else rows[-24:] for name, rows in features.inputs.items()}
     return {name: rows.astype(np.float16) for name, rows in inputs.items()} | {
-        "target": features.scale.apply(outcome)
+        "target": features.scale.apply(outcome),
+        "limits": features.scale.apply(np.array(features.limits)),
     }
 
 
@@ -83,7 +89,13 @@ def draw(table: Table, midnight: int, variety: Variety, rng: Generator) -> Examp
         else:
             until = len(window.prices) - int(rng.integers(1, 20) * DAY + origin % HOUR) // table.step
             window.prices[until % 4 : until] = _held(window.prices[until % 4 : until], 4)
-    return example(table, window)
+    if rng.random() < variety.unseen:
+        per_day = DAY // table.step
+        first = rng.integers(1, 22) * per_day // 24
+        window.prices.reshape(-1, per_day)[
+            :, first : min(first + rng.integers(2, 13) * per_day // 24, per_day - 1)
+        ] = np.nan
+    return example(table, fill_unseen(window))
 
 
 def midnights(table: Table) -> Ints:
@@ -147,6 +159,12 @@ def _thin(window: Window, variety: Variety, rng: Generator) -> Window:
         names, covariates = names[keep], covariates[keep]
     if rng.random() < variety.unnamed:
         names, covariates = _disguise(list(names), covariates, rng)
+    if rng.random() < variety.outlier and np.isfinite(prices[-1]):
+        size = np.nanstd(prices[-7 * per_day :]) * np.exp(rng.uniform(1, 4)) * rng.choice([-1, 1])
+        prices[-rng.integers(1, 2 * per_day // 24 + 1) :] += size
+    if rng.random() < variety.stopping:
+        stopped = ~np.isin(names, list(WEATHER)) | (rng.random() < 0.3)
+        covariates[stopped, history + rng.integers(1, per_day) :] = np.nan
     if rng.random() < variety.gaps:
         for series in (prices[:-1], *covariates):
             if rng.random() < 0.4:

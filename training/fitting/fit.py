@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +13,14 @@ from rich.console import Console
 from rich.progress import Progress
 from torch import Tensor, nn
 
+from spotcast.model.data.series import Floats
+from spotcast.model.features.tokens import HORIZON
 from spotcast.training.fitting.checkpoint import restore, save
 from spotcast.training.fitting.examples import Draw, Example, stream
-from spotcast.training.fitting.loss import Loss, forecast_loss
+from spotcast.training.fitting.loss import Loss, Outcome, forecast_loss
+from spotcast.training.fitting.muon import Muon
+
+_NARROW = 16  # rows or columns
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Plan:
     rate: float
     batch: int = 64
     uses: int = 4  # times that an example is trained on, on average
-    memory: int = 100_000  # examples kept to be used again, 12 kB each
+    memory: int = 100_000  # examples kept to be used again, 16 kB each
     decay: float = 0.1
     loss: Loss = "pinball"
     seed: int = 0
@@ -61,12 +66,9 @@ def fit(
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network.to(device)
     average, best = copy.deepcopy(network), copy.deepcopy(network)
-    matrices = [p for p in network.parameters() if p.ndim == 2]
-    others = [p for p in network.parameters() if p.ndim != 2]
-    groups = [{"params": matrices, "weight_decay": plan.decay}, {"params": others, "weight_decay": 0.0}]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+    optimisers = _optimisers(network, plan.decay)
     networks = nn.ModuleDict({"live": network, "average": average, "best": best})
-    state = restore(checkpoint, networks, optimiser) or {
+    state = restore(checkpoint, networks, optimisers) or {
         "step": 0,
         "best_step": 0,
         "best_loss": evaluate(network, validation, plan.loss) if validation else math.inf,
@@ -79,13 +81,14 @@ def fit(
         for step in range(int(state["step"]) + 1, plan.steps + 1):
             if validation and step - state["best_step"] > plan.patience * between_checks:
                 break
-            for group in optimiser.param_groups:
+            for group in (group for optimiser in optimisers for group in optimiser.param_groups):
                 group["lr"] = plan.rate * _schedule(step / (plan.steps + 1))
             loss = _loss(network, _batch(examples, plan, step), plan.loss)
-            optimiser.zero_grad()
+            network.zero_grad()
             torch.autograd.backward(loss)
             nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True, foreach=True)
-            optimiser.step()
+            for optimiser in optimisers:
+                optimiser.step()
             with torch.no_grad():
                 share = 1 / min(step, 1 + plan.steps / 20)
                 torch._foreach_lerp_(list(average.parameters()), list(network.parameters()), share)
@@ -101,7 +104,7 @@ def fit(
             if validation and title:
                 progress.console.print(f"step {step}: validation loss {score:.4f}")
             if checkpoint:
-                save(checkpoint, networks, optimiser, state)
+                save(checkpoint, networks, optimisers, state)
 
     network.load_state_dict(best.state_dict())
     network.cpu()
@@ -114,15 +117,33 @@ def evaluate(network: nn.Module, examples: Sequence[Example], kind: Loss = "pinb
     return sum(float(_loss(network, batch, kind)) * len(batch) for batch in batches) / len(examples)
 
 
-def collate(examples: Sequence[Example], device: torch.device | None = None) -> dict[str, Tensor]:
-    stacked = {name: np.stack([example[name] for example in examples]) for name in examples[0]}
-    return {name: torch.from_numpy(rows).to(device, torch.float32) for name, rows in stacked.items()}
+def stack(windows: Sequence[Mapping[str, Floats]], device: torch.device | None = None) -> dict[str, Tensor]:
+    arrays = {name: np.stack([window[name] for window in windows]) for name in windows[0]}
+    return {name: torch.from_numpy(rows).to(device, torch.float32) for name, rows in arrays.items()}
+
+
+def collate(
+    examples: Sequence[Example], device: torch.device | None = None
+) -> tuple[dict[str, Tensor], Outcome]:
+    """A network's inputs, and what its forecast is scored on."""
+    inputs = stack(examples, device)
+    return inputs, Outcome(
+        inputs.pop("target"), inputs.pop("limits"), inputs["horizon"][:, 0, HORIZON["unit"]][:, 0]
+    )
+
+
+def _optimisers(network: nn.Module, decay: float) -> list[torch.optim.Optimizer]:
+    """Muon for the hidden layers' matrices, and AdamW for the rest."""
+    hidden = [p for p in network.parameters() if p.ndim == 2 and min(p.shape) >= _NARROW]
+    narrow = [p for p in network.parameters() if p.ndim == 2 and min(p.shape) < _NARROW]
+    others = [p for p in network.parameters() if p.ndim != 2]
+    groups = [{"params": narrow, "weight_decay": decay}, {"params": others, "weight_decay": 0.0}]
+    return [Muon(hidden, decay), torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)]
 
 
 def _loss(network: nn.Module, examples: Sequence[Example], kind: Loss) -> Tensor:
-    inputs = collate(examples, next(network.parameters()).device)
-    target = inputs.pop("target")
-    return forecast_loss(network(**inputs), target, inputs["horizon"][:, 0, 1], kind)
+    inputs, outcome = collate(examples, next(network.parameters()).device)
+    return forecast_loss(network(**inputs), outcome, kind)
 
 
 def _batch(examples: Callable[[int], Example], plan: Plan, step: int) -> list[Example]:

@@ -1,29 +1,45 @@
 """What training minimises. It is measured in prices, not scaled prices, so it follows the error in money."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from spotcast.model.features import MEDIAN, QUANTILES
+from spotcast.model.distribution import NETWORK_QUANTILES, chances
 from spotcast.model.features.scale import KNEE
 
 Loss = Literal["pinball", "huber"]
 
+_MEDIAN = NETWORK_QUANTILES.index(0.5)
+_BEYOND = 0.1  # of a quantile's distance past a limit still counts, or nothing would draw it back
 
-def forecast_loss(forecast: Tensor, target: Tensor, unit: Tensor, kind: Loss = "pinball") -> Tensor:
-    """`forecast` is (batch, steps, quantiles and mean), `target` (batch, steps) with NaN where unknown,
-    and `unit` (batch,) the size of each window's recent errors."""
-    known = ~target.isnan()
-    unit = unit[:, None, None]
-    error = (_linear(target.nan_to_num()[..., None]) - _linear(forecast)) / unit
-    levels = forecast.new_tensor(QUANTILES)
+
+class Outcome(NamedTuple):
+    """What a batch is scored on, in scaled prices."""
+
+    prices: Tensor  # (batch, steps), NaN where unknown
+    limits: Tensor  # (batch, 2): the floor and the cap that the history shows
+    unit: Tensor  # (batch,): the size of recent errors
+
+    def limited(self, forecast: Tensor) -> Tensor:
+        floor, cap = self.limits.T.reshape(2, -1, *[1] * (forecast.ndim - 1))
+        return forecast.clamp(floor, cap)
+
+
+def forecast_loss(forecast: Tensor, outcome: Outcome, kind: Loss = "pinball") -> Tensor:
+    """`forecast` is (batch, steps, quantiles and mean). It is held within the limits, as answers are."""
+    known, unit = ~outcome.prices.isnan(), outcome.unit[:, None, None]
+    free, held = _linear(forecast), _linear(outcome.limited(forecast[..., :-1]))
+    moved = (held - free[..., :-1]).detach() @ forecast.new_tensor(chances(NETWORK_QUANTILES))
+    answer = torch.cat([held.lerp(free[..., :-1], _BEYOND), free[..., -1:] + moved[..., None]], dim=-1)
+    error = (_linear(outcome.prices.nan_to_num()[..., None]) - answer) / unit
+    levels = forecast.new_tensor(NETWORK_QUANTILES)
     losses = torch.maximum(levels * error[..., :-1], (levels - 1) * error[..., :-1])
     if kind == "huber":
-        losses = losses.select_scatter(_huber(error[..., MEDIAN], 1) / 2, -1, MEDIAN)
+        losses = losses.select_scatter(_huber(error[..., _MEDIAN], 1) / 2, -1, _MEDIAN)
     # The median is the headline, so it counts three times. The mean's squared error is tamed only far out.
-    total = (losses.sum(-1) + 2 * losses[..., MEDIAN]) / 9 + 0.02 * _huber(error[..., -1], 10)
+    total = (losses.sum(-1) + 2 * losses[..., _MEDIAN]) / 9 + 0.02 * _huber(error[..., -1], 10)
     return (total * known * unit[..., 0].sqrt()).sum() / known.sum().clamp(min=1)
 
 

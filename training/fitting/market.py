@@ -24,16 +24,14 @@ from spotcast.training.evaluation.metrics import errors, outcomes, weekly_naive
 from spotcast.training.fitting.examples import (
     LEAD_DAYS,
     Draw,
-    Example,
     Variety,
     before,
     draw,
     midnights,
-    plain,
 )
 from spotcast.training.fitting.fit import Plan, evaluate, fit
 from spotcast.training.fitting.loss import Loss
-from spotcast.training.fitting.market_correction import MOST_DAYS, fit_habits
+from spotcast.training.fitting.market_correction import MOST_DAYS, Lesson, fit_correction, lessons
 from spotcast.training.store.export import check_target, export, graph_sizes
 
 MIN_DAYS = 28
@@ -42,7 +40,7 @@ FINE_TUNE = Plan(steps=400, rate=3e-4, uses=8, checks=8)
 FROM_SCRATCH = Plan(steps=800, rate=2e-3, uses=8)
 _UPDATE = Plan(steps=3, rate=5e-5, checks=1)
 _VARIETY = Variety(
-    any_hour=0.2, later_day=0.15, short_history=0.1, fewer_covariates=0.15, unnamed=0, gaps=0.04
+    any_hour=0.2, later_day=0.15, short_history=0.1, fewer_covariates=0.15, unnamed=0.05, gaps=0.04
 )
 # Random weights have met no short history or later day, and would give those bands that are too narrow.
 _WIDER = replace(_VARIETY, later_day=0.25, short_history=0.3, fewer_covariates=0.25, gaps=0.08)
@@ -87,16 +85,18 @@ def train(table: Table, base: Bundle | None, out: Path, options: Options) -> Bun
     return bundle
 
 
-def update(network: Network, days: Sequence[Example], seed: int = 0, half_life: float = 90) -> None:
-    """The weekly update: a few warm-started steps, weighted to the last months, and the habits anew.
+def update(
+    network: Network, days: Sequence[Lesson], covariates: Sequence[str], seed: int = 0, half_life: float = 90
+) -> None:
+    """The weekly update: a few warm-started steps, weighted to the last months, and the correction anew.
 
-    `days` are `windows.plain` examples of all the market's midnights, in order.
+    `days` are the `lessons` of all the market's midnights, in order.
     """
-    network.reset_habits()
+    network.remove_correction()
     chances = _chances(np.arange(len(days)), half_life)
     plan = replace(_UPDATE, seed=seed)
-    fit(network, lambda rng: days[rng.choice(len(days), p=chances)], plan, title=None)
-    fit_habits(network, days)
+    fit(network, lambda rng: days[rng.choice(len(days), p=chances)][0], plan, title=None)
+    fit_correction(network, days, covariates)
 
 
 def _reach(base: Bundle | None) -> int:
@@ -113,21 +113,22 @@ def _fit(
     options: Options,
     checkpoints: Path,
 ) -> tuple[Network, dict[str, float]]:
-    """The last `held` days decide when to stop, whether the steps helped at all, and whether habits do."""
+    """The last `held` days decide when to stop, and whether the steps and the correction help at all."""
     torch.manual_seed(options.seed)
     start = (
         networks.load(base, options.settings)
         if base
         else networks.build(options.architecture, {**options.settings, "per_hour": HOUR // table.step})
     )
-    start.reset_habits()
+    start.remove_correction()
     plan = FINE_TUNE if base else FROM_SCRATCH
     # A few months cannot feed as many steps as years do.
     steps = options.steps or min(plan.steps, 100 + len(days))
     plan = replace(plan, steps=steps, loss=options.loss, seed=options.seed)
 
     early = before(table, int(days[-held]))
-    earlier, later = plain(early, days[:-held][-MOST_DAYS:]), plain(table, days[-held:])
+    earlier, held_out = lessons(early, days[:-held][-MOST_DAYS:]), lessons(table, days[-held:])
+    later = [lesson[0] for lesson in held_out]
     if not earlier or not later:
         raise InputError(
             "prices", "nothing to learn from or to validate on: they are constant, or mostly missing"
@@ -136,7 +137,7 @@ def _fit(
     if lead_days > LEAD_DAYS:
         if held < lead_days:
             cause = f"{lead_days} lead days need at least {ceil(lead_days / HELD_OUT) + 2} days of prices"
-            raise InputError("--horizon", f"{cause}, to validate the last. Give a shorter one, such as P7D")
+            raise InputError("horizon", f"{cause}, to validate the last. Give a shorter one, such as P7D")
         variety = replace(variety, far_day=0.25, lead_days=lead_days)
     stepped, source = deepcopy(start), recent(early, days[:-held], 730, variety)
     validation = later
@@ -146,27 +147,32 @@ def _fit(
     fitted = fit(stepped, source, plan, validation, checkpoints / "early.safetensors")
     candidates = []
     for network, taken in ((stepped, fitted.step), (start, 0))[: 2 if _reach(base) >= lead_days else 1]:
-        habitual = deepcopy(network)
-        fit_habits(habitual, earlier)
-        candidates += [(network, taken, False), (habitual, taken, True)]
+        corrected = deepcopy(network)
+        fit_correction(corrected, earlier, table.names)
+        candidates += [(network, taken, False), (corrected, taken, True)]
     losses = [evaluate(network, later, plan.loss) for network, _, _ in candidates]
-    network, taken, has_habits = candidates[np.argmin(losses)]
+    network, taken, is_corrected = candidates[np.argmin(losses)]
     scores = _scores("validation", network, table, days[-held:])
 
     if not options.experiment:
-        network.reset_habits()
+        network.remove_correction()
         newest = replace(plan, steps=max(taken // 2, 10), rate=plan.rate / 3, seed=plan.seed + 1)
         source = recent(table, days, 365, variety)
         fit(network, source, newest, (), checkpoints / "newest.safetensors", "newest days")
-        if has_habits:
-            fit_habits(network, [*earlier, *later])
+        if is_corrected:
+            fit_correction(network, [*earlier, *held_out], table.names)
     return network, scores
 
 
 def source_of(table: Table) -> Source:
     first, last = table.start + table.step * np.flatnonzero(np.isfinite(table.prices))[[0, -1]]
     start, until = (datetime.fromtimestamp(int(time), UTC) for time in (first, last + table.step))
-    return Source(market=table.market.name or table.market.timezone, start=start, until=until)
+    return Source(
+        market=table.market.name or table.market.timezone,
+        country=table.market.country,
+        start=start,
+        until=until,
+    )
 
 
 def recent(table: Table, days: Ints, half_life: float, variety: Variety = _VARIETY) -> Draw:

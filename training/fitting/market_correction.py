@@ -1,13 +1,17 @@
-"""Fits a network's `Habits` to what it still misses on one market."""
+"""Fits a network's `MarketCorrection` to what it still misses on one market."""
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 
-from spotcast.model.features import MEDIAN
+from spotcast.model.data.series import DAY, Ints
+from spotcast.model.data.table import Table
+from spotcast.model.distribution import NETWORK_QUANTILES
 from spotcast.model.networks import Network
-from spotcast.model.networks.market_correction import band_width
-from spotcast.training.fitting.examples import Example
+from spotcast.model.networks.inputs import Inputs
+from spotcast.model.networks.market_correction import LARGEST, band_width, clock_hours, strength
+from spotcast.training.fitting.examples import Example, Variety, draw, plain
 from spotcast.training.fitting.fit import collate
 
 MOST_DAYS = 2200  # six years; older days would count for little
@@ -15,35 +19,73 @@ _AMPLE = 700  # days
 _HALF_LIFE = 1000  # days
 _PENALTY = 600  # on the weights that all hours share
 _HOUR_PENALTY = 500  # on each hour's departure from them
+_OTHER_REQUESTS = Variety(
+    any_hour=0.6,
+    later_day=0.1,
+    short_history=0.1,
+    fewer_covariates=0.6,
+    unnamed=0,
+    gaps=0,
+    unseen=0,
+    outlier=0,
+)
+_OTHER_WEIGHT = 0.5
+
+Lesson = list[Example]  # of one day: the full request from its midnight, and then another kind of request
+
+
+def lessons(table: Table, days: Ints) -> list[Lesson]:
+    """The others start at other hours or have fewer covariates, so that the correction holds there too."""
+    found = []
+    for day in days.tolist():
+        if usual := plain(table, np.array([day])):
+            other = draw(table, day, _OTHER_REQUESTS, np.random.default_rng(day // DAY))
+            found.append([*usual, other] if other else usual)
+    return found
 
 
 @torch.no_grad()
-def fit_habits(network: Network, days: Sequence[Example]) -> None:
-    """`days` start at midnight and are in order. Earlier habits are replaced."""
-    habits = network.reset_habits()
-    inputs = collate(days[-MOST_DAYS:])
-    target = inputs.pop("target")
-    chunks = [slice(at, at + 128) for at in range(0, len(target), 128)]
+def fit_correction(network: Network, days: Sequence[Lesson], covariates: Sequence[str]) -> None:
+    """`days` are in order. An earlier correction is replaced."""
+    days = days[-MOST_DAYS:]
+    network.remove_correction()
+    examples = [example for lesson in days for example in lesson]
     forecast = torch.cat(
-        [network(**{name: rows[chunk] for name, rows in inputs.items()}) for chunk in chunks]
+        [network(**collate(examples[at : at + 128])[0]) for at in range(0, len(examples), 128)]
     )
+    tensors, outcome = collate(examples)
+    inputs, correction = Inputs(**tensors), network.add_correction()
+    correction.covariates = tuple(covariates)
     # Clipped misses make this nearer a fit of the median than of the mean.
-    misses = ((target - forecast[..., MEDIAN]) / band_width(forecast).clamp(min=1e-6)).clamp(-2, 2)
-    misses = misses.reshape(len(target), 24, -1)
+    median = forecast[..., NETWORK_QUANTILES.index(0.5)]
+    misses = ((outcome.prices - outcome.limited(median)) / band_width(forecast).clamp(min=1e-6)).clamp(
+        -LARGEST, LARGEST
+    )
+    misses = misses.reshape(len(examples), 24, -1)
 
-    rows = habits.rows(**inputs)
-    habits.centre.copy_(rows[..., :-1].mean((0, 1)))
-    rows[..., :-1] -= habits.centre
-    recency = torch.exp2(torch.arange(1 - len(target), 1) / _HALF_LIFE)
-    root = (recency[:, None] * misses.isfinite().all(-1)).sqrt()[..., None]
-    rows, misses = (rows * root).transpose(0, 1), (misses.nan_to_num() * root).transpose(0, 1)
-    grams, products = rows.mT @ rows, rows.mT @ misses  # (24, width, width), (24, width, steps an hour)
+    rows = correction.rows(inputs)
+    correction.centre.copy_(rows[..., :-1].mean((0, 1)))
+    rows[..., :-1] -= correction.centre
+    weights = [
+        2 ** ((number + 1 - len(days)) / _HALF_LIFE) * weight
+        for number, lesson in enumerate(days)
+        for weight in (1, _OTHER_WEIGHT)[: len(lesson)]
+    ]
+    root = (torch.tensor(weights)[:, None] * misses.isfinite().all(-1)).sqrt()[..., None]
+    rows *= root * strength(inputs)
+    misses, clock = misses.nan_to_num() * root, clock_hours(inputs.horizon)
+    by_hour = [
+        (rows[at], misses[at], clock[at][:, hour, None])
+        for hour in range(24)
+        for at in [clock[..., hour] > 0.01]
+    ]
+    grams = torch.stack([(own * share).T @ own for own, _, share in by_hour])  # (24, width, width)
+    products = torch.stack([(own * share).T @ missed for own, missed, share in by_hour])
 
     # A short stretch knows one season only, so it is trusted less than in proportion to its days.
-    same, hour = torch.eye(grams.shape[-1]) * max(1, _AMPLE / len(target)) ** 2, torch.arange(24)
+    same, hour = torch.eye(grams.shape[-1]) * max(1, _AMPLE / len(days)) ** 2, torch.arange(24)
     shared = torch.linalg.solve(grams.sum(0) + _PENALTY * same, products.sum(0))
     near = torch.exp(-(hour[:, None] - hour).abs())  # an hour also learns from its neighbours
     grams, left = torch.tensordot(near, grams, 1), torch.tensordot(near, products - grams @ shared, 1)
-    habits.weights.copy_(
-        shared + torch.cholesky_solve(left, torch.linalg.cholesky(grams + _HOUR_PENALTY * same))
-    )
+    own = torch.cholesky_solve(left, torch.linalg.cholesky(grams + _HOUR_PENALTY * same))
+    correction.weights.copy_(shared + own)

@@ -20,9 +20,9 @@ from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.leakage import seen_in_training
 from spotcast.training.evaluation.metrics import errors, outcomes, weekly_naive
-from spotcast.training.fitting.examples import Example, before, midnights, plain
+from spotcast.training.fitting.examples import before, midnights
 from spotcast.training.fitting.market import MIN_DAYS, source_of, update
-from spotcast.training.fitting.market_correction import MOST_DAYS
+from spotcast.training.fitting.market_correction import MOST_DAYS, Lesson, lessons
 from spotcast.training.store.export import export
 
 GATE_DAYS = 14
@@ -31,7 +31,7 @@ _PRICED = 0.75  # of a day's steps, for it to be scored
 # A fortnight's error swings widely by season, so only a large move is called drift.
 _DRIFT_RATIO, _DRIFT_COVERAGE = 1.5, 0.15
 
-Examples = Callable[[Table, Ints], Sequence[Example]]
+Lessons = Callable[[Table, Ints], Sequence[Lesson]]
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def challenge(
     name: str,
     half_life: float = 90,
     seed: int = 0,
-    examples: Examples = plain,
+    lessons_of: Lessons = lessons,
     feed_checks: bool = True,
 ) -> Decision:
     """Updates a copy of `incumbent`, and scores both through ONNX Runtime on days that neither has seen."""
@@ -92,11 +92,9 @@ def challenge(
     drift = _drift(standing, manifest.scores)
 
     past = before(table, int(days[0]))
-    lessons = examples(past, _with_own_step(past, midnights(past))[-MOST_DAYS:])
-    if len(lessons) < MIN_DAYS:
-        cause = (
-            f"expected {MIN_DAYS} days to learn from before the {len(days)} held out, found {len(lessons)}"
-        )
+    learnt = lessons_of(past, _with_own_step(past, midnights(past))[-MOST_DAYS:])
+    if len(learnt) < MIN_DAYS:
+        cause = f"expected {MIN_DAYS} days to learn from before the {len(days)} held out, found {len(learnt)}"
         raise InputError("prices", cause)
     source = source_of(past)
     if any(s.market == source.market and s.until >= source.until for s in manifest.trained_on):
@@ -104,7 +102,7 @@ def challenge(
         return Decision(reason, days.tolist(), standing, drift=drift)
 
     network = networks.load(incumbent)
-    update(network, lessons, seed, half_life)
+    update(network, learnt, table.names, seed, half_life)
     with TemporaryDirectory() as scratch:
         trial = export(network, Path(scratch, name), name, sizes=[(1, 1)], explained=False)
         score = _score(table, days, _replay(trial, table, days, feed_checks))
@@ -120,7 +118,7 @@ def unseen_days(table: Table, trained_on: Sequence[Source]) -> Ints:
     """The priced days after the last that training read."""
     days = midnights(table)
     days = days[np.isfinite(outcomes(table, days, DAY // table.step)).mean(axis=1) >= _PRICED]
-    seen = np.flatnonzero(seen_in_training(trained_on, days, days + DAY).any(axis=0))
+    seen = np.flatnonzero(seen_in_training(trained_on, table.market, days, days + DAY).any(axis=0))
     return np.asarray(days[seen.max(initial=-1) + 1 :])
 
 

@@ -6,7 +6,7 @@ DATA is the folder of market data. An interrupted run resumes from its checkpoin
 from dataclasses import asdict, replace
 from datetime import date
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
 import typer
@@ -17,76 +17,133 @@ from spotcast.model.data.markets import PRESETS
 from spotcast.model.data.series import HOUR, QUARTER
 from spotcast.model.data.table import Table
 from spotcast.model.data.time import midnights
-from spotcast.training.fitting import examples as windows
-from spotcast.training.fitting.examples import Variety, before
+from spotcast.training.fitting import examples
+from spotcast.training.fitting.examples import Example, Variety, before
 from spotcast.training.fitting.fit import Plan, fit
 from spotcast.training.fitting.market import source_of
 from spotcast.training.pretrain import corpus
-from spotcast.training.pretrain.dataset import BENCHMARK, benchmark, read_table
+from spotcast.training.pretrain.dataset import BENCHMARK, benchmark, read_table, world
 from spotcast.training.store.export import export
 
-HOURLY = Plan(steps=24_000, rate=2.5e-3, uses=6, memory=200_000, checks=12, patience=5)
-QUARTER_HOURLY = Plan(steps=1_500, rate=3e-4, uses=6)
+HOURLY = Plan(steps=20_000, rate=2e-3, uses=6, memory=200_000, checks=10, patience=10)
+QUARTER_HOURLY = Plan(steps=4_000, rate=8e-4, uses=6, checks=5, patience=5)
+_FIRST_WEATHER, _FIRST_QUARTERS = date(2024, 2, 1), date(2025, 10, 1)
+_HOURS_UNTIL, _QUARTERS_UNTIL = date(2025, 1, 1), date(2025, 12, 1)
 
 
-def hourly(data: Path, checkpoint: Path) -> None:
-    """Trained on the years up to 2024. Stops on other markets: the benchmark's, before its test years."""
-    tables = [_until(table, date(2025, 1, 1)) for table in _tables(data / "hourly")]
-    variety = Variety()
-    source = corpus.mixture(
-        (0.3, corpus.real(tables, variety)),
-        (0.35, corpus.repriced(tables, variety)),
-        (0.35, corpus.simulated(HOUR, variety)),
+def hourly(data: Path, checkpoint: Path, start: Path | None) -> None:
+    europe = [
+        _read(data, path.stem, _HOURS_UNTIL, "hourly") for path in sorted(data.glob("hourly/*.parquet"))
+    ]
+    others = _outside_europe(data, HOUR)
+    with_weather = corpus.real([t for t in europe if "wind_speed" in t.names], _midnight(_FIRST_WEATHER))
+    real = corpus.mixture((1, corpus.real(europe)), (1, corpus.real(others)))
+    simulated = corpus.mixture((1, corpus.repriced(europe)), (1, corpus.simulated(HOUR)))
+    days = corpus.mixture(
+        (0.37, real),
+        (0.04, corpus.with_neighbours(with_weather, europe)),
+        (0.20, simulated),
+        (0.17, corpus.varied(real)),
+        (0.12, corpus.varied(simulated)),
+        (0.05, corpus.blended(real)),
+        (0.05, corpus.varied(corpus.blended(real))),
     )
-    validation = []
+    validation = _validation(data, HOUR)
     for name in BENCHMARK:
         table, test_days = benchmark(data, name)
-        table = before(table, int(test_days[0]))
-        validation += windows.plain(table, windows.midnights(table)[84::4])
-    network = networks.build(networks.DEFAULT, {})
-    fitted = fit(network, source, HOURLY, validation, checkpoint)
-    export(network, BUNDLED / "hourly", "spotcast-hourly-1", list(map(source_of, tables)), fitted.scores)
+        validation += _sample(before(table, int(test_days[0])))
+    network = networks.load(open_bundle(start)) if start else networks.build(networks.DEFAULT, {})
+    fitted = fit(network, corpus.examples(days, Variety()), HOURLY, validation, checkpoint)
+    sources = list(map(source_of, [*europe, *others]))
+    export(network, BUNDLED / "hourly", "spotcast-hourly-1", sources, fitted.scores)
 
 
-def quarter_hourly(data: Path, checkpoint: Path) -> None:
-    """The hourly model, taught quarter-hours on the days up to November 2025. CN is left for evaluation."""
+def quarter_hourly(data: Path, checkpoint: Path, start: Path | None) -> None:
+    """The hourly model, taught quarter-hours and half-hours. `start` gives the layers that it lacks."""
     base = open_bundle(BUNDLED / "hourly")
     hours = networks.load(base)
-    network = networks.build(networks.DEFAULT, asdict(replace(hours.config, per_hour=4)))
+    config = asdict(replace(hours.config, per_hour=4))
+    network = networks.load(open_bundle(start)) if start else networks.build(networks.DEFAULT, config)
     network.load_state_dict(hours.state_dict(), strict=False)
 
-    def read(name: str, *folders: str) -> Table:
-        paths = [data / folder / f"{name}.parquet" for folder in folders]
-        return _until(read_table(paths, PRESETS[name]), date(2025, 12, 1))
-
-    zones = [path.stem for path in sorted((data / "quarter-hourly").glob("*.parquet"))]
-    europe = [read(zone, "hourly", "quarter-hourly") for zone in zones if zone not in ("AU-TAS1", "CN")]
-    tasmania = read("AU-TAS1", "quarter-hourly")
-    first = int(midnights("Europe/Berlin", date(2025, 10, 1), date(2025, 10, 1))[0])
-    variety = Variety(coarse=0.15)
-    source = corpus.mixture(
-        (0.15, corpus.real(europe, variety, since=first)),
-        (0.25, corpus.real(europe, variety)),
-        (0.15, corpus.real([tasmania], variety)),
-        (0.45, corpus.simulated(QUARTER, variety)),
+    zones = [
+        path.stem
+        for path in sorted(data.glob("quarter-hourly/*.parquet"))
+        if path.stem not in ("AU-TAS1", "CN")
+    ]
+    europe = [_read(data, zone, _QUARTERS_UNTIL, "hourly", "quarter-hourly") for zone in zones]
+    others = _outside_europe(data, QUARTER)
+    fine = [table for table in others if table.market.country != "US"]  # ERCOT's are hourly
+    native, simulated = corpus.real(europe, _midnight(_FIRST_QUARTERS)), corpus.simulated(QUARTER)
+    days = corpus.mixture(
+        (0.12, native),
+        (0.08, corpus.real(europe)),
+        (0.22, corpus.real(fine)),
+        (0.20, simulated),
+        (0.10, corpus.smoothed(corpus.real([*europe, *others]))),
+        (
+            0.28,
+            corpus.varied(
+                corpus.mixture(
+                    (1, native),
+                    (3, corpus.real(fine)),
+                    (3, simulated),
+                    (3, corpus.smoothed(corpus.real([*europe, *others]))),
+                )
+            ),
+        ),
     )
-    fit(network, source, QUARTER_HOURLY, (), checkpoint)
-    sources = [*base.manifest.trained_on, *map(source_of, [*europe, tasmania])]
-    export(network, BUNDLED / "quarter-hourly", "spotcast-quarter-hourly-1", sources)
+    source = corpus.examples(days, Variety(coarse=0.25))
+    fitted = fit(network, source, QUARTER_HOURLY, _validation(data, QUARTER), checkpoint)
+    sources = [*base.manifest.trained_on, *map(source_of, europe)]
+    export(network, BUNDLED / "quarter-hourly", "spotcast-quarter-hourly-1", sources, fitted.scores)
 
 
-def _tables(folder: Path) -> list[Table]:
-    return [read_table([path], PRESETS[path.stem]) for path in sorted(folder.glob("*.parquet"))]
+def _outside_europe(data: Path, step: int) -> list[Table]:
+    """Those whose terms allow it, up to the first day on which any of them, or a neighbour, is tested."""
+    tables = [
+        each.table(step)
+        for each in world(data).values()
+        if each.may_train and each.market.country not in ("DE", "SE")
+    ]
+    tables.append(read_table([data / "quarter-hourly" / "AU-TAS1.parquet"], PRESETS["AU-TAS1"], step=step))
+    return [before(table, _midnight(_HOURS_UNTIL, table.market.timezone)) for table in tables]
 
 
-def _until(table: Table, day: date) -> Table:
-    return before(table, int(midnights(table.market.timezone, day, day)[0]))
+def _validation(data: Path, step: int) -> list[Example]:
+    """The markets that give no gradient, before their tests. Any of them can be averaged into hours."""
+    tables = (
+        each.before_test(HOUR if step == HOUR else None)
+        for each in world(data).values()
+        if not each.may_train
+    )
+    return [example for table in tables if table.step == step for example in _sample(table)]
 
 
-def main(data: Path, model: Literal["hourly", "quarter-hourly"]) -> None:
+def _sample(table: Table, days: int = 120) -> list[Example]:
+    every = examples.midnights(table)[28:]
+    return examples.plain(table, every[:: max(len(every) // days, 1) | 1])
+
+
+def _read(data: Path, zone: str, until: date, *folders: str) -> Table:
+    table = read_table([data / folder / f"{zone}.parquet" for folder in folders], PRESETS[zone])
+    return before(table, _midnight(until, table.market.timezone))
+
+
+def _midnight(day: date, timezone: str = "Europe/Berlin") -> int:
+    return int(midnights(timezone, day, day)[0])
+
+
+def main(
+    data: Path,
+    model: Literal["hourly", "quarter-hourly"],
+    start: Annotated[
+        Path | None, typer.Option(help="A bundle to go on from. Default: random weights.")
+    ] = None,
+) -> None:
     torch.manual_seed(0)
     checkpoint = Path("runs", f"{model}.safetensors")
-    (hourly if model == "hourly" else quarter_hourly)(data, checkpoint)
+    (hourly if model == "hourly" else quarter_hourly)(data, checkpoint, start)
     checkpoint.unlink()
 
 

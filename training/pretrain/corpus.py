@@ -1,6 +1,6 @@
 """What the bundled models learn from: real markets, and simulated ones for the variety that those lack."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -8,10 +8,11 @@ import numpy as np
 from numpy.random import Generator
 
 from spotcast.model.data.markets import Market
-from spotcast.model.data.series import DAY
+from spotcast.model.data.series import DAY, WEATHER, Floats
 from spotcast.model.data.simulator import reprice, simulate
 from spotcast.model.data.table import Table
-from spotcast.training.fitting.examples import Draw, Example, Variety, draw, midnights
+from spotcast.training.fitting.examples import Draw, Variety, draw, midnights
+from spotcast.training.pretrain.variations import vary
 
 _DAYS = 200  # of each simulated market
 _MARKETS = 3000
@@ -22,37 +23,98 @@ _CLOCKS = (
     Market("Asia/Tokyo", "JP"),
     Market("UTC", "GB"),
 )
+_REGIONAL = (
+    ("wind_speed", "cloud_cover"),
+    ("wind_speed", "cloud_cover", "temperature", "load"),
+    ("load", "wind", "solar"),
+)
+
+Days = Callable[[Generator], tuple[Table, int]]  # a midnight, and the 95 days around it
 
 
-def mixture(*sources: tuple[float, Draw]) -> Draw:
+def examples(days: Days, variety: Variety) -> Draw:
+    return lambda rng: draw(*days(rng), variety, rng)
+
+
+def mixture(*sources: tuple[float, Days]) -> Days:
     shares = np.array([share for share, _ in sources])
     return lambda rng: sources[rng.choice(len(sources), p=shares / shares.sum())][1](rng)
 
 
-def real(tables: Sequence[Table], variety: Variety, since: int = 0) -> Draw:
-    """Real prices. Some get a neighbour's covariates, or a bent price axis, to stand for other markets."""
-    days = [(table, int(midnight)) for table in tables for midnight in midnights(table) if midnight >= since]
+def real(tables: Sequence[Table], since: int = 0) -> Days:
+    """Real prices. A market with four times the days is drawn twice as often."""
+    days = [found[found >= since] for found in map(midnights, tables)]
+    chances = np.sqrt([len(each) for each in days])
 
-    def source(rng: Generator) -> Example | None:
-        table, midnight = days[rng.integers(len(days))]
-        table = _stretch(table, midnight - 86 * DAY, midnight + 9 * DAY)
-        if rng.random() < 0.15:
-            other = tables[int(rng.integers(len(tables)))]
-            if other.step == table.step:
-                other = _stretch(other, table.start, table.end)
-                table = replace(table, names=other.names, covariates=other.covariates)
-        if rng.random() < 0.4:
-            level = np.nanmean(abs(table.prices[: (midnight - table.start) // table.step])) * rng.uniform(
-                0.3, 2
-            )
-            bent = np.sinh(np.arcsinh(table.prices / (level or 1)) * rng.uniform(0.5, 1.7))
-            table = replace(table, prices=bent + rng.choice([0, rng.uniform(0, 3)]))
-        return draw(table, midnight, variety, rng)
+    def source(rng: Generator) -> tuple[Table, int]:
+        which = rng.choice(len(tables), p=chances / chances.sum())
+        return _around(tables[which], int(rng.choice(days[which])))
 
     return source
 
 
-def repriced(tables: Sequence[Table], variety: Variety) -> Draw:
+def with_neighbours(days: Days, tables: Sequence[Table]) -> Days:
+    """Adds the weather or the grid forecasts of other zones, or both."""
+
+    def source(rng: Generator) -> tuple[Table, int]:
+        table, midnight = days(rng)
+        kinds = _REGIONAL[rng.integers(len(_REGIONAL))]
+        rows = dict(zip(table.names, table.covariates, strict=True))
+        rows = {name: row for name, row in rows.items() if name in kinds or name in WEATHER}
+        for other in rng.permutation(len(tables))[: rng.integers(2, len(tables) + 1)]:
+            if (zone := tables[other].market.name) != table.market.name:
+                part = _stretch(tables[other], table.start, table.end)
+                named = zip(part.names, part.covariates, strict=True)
+                rows |= {f"{name}_{zone}": row for name, row in named if name in kinds}
+        return _with_covariates(table, rows), midnight
+
+    return source
+
+
+def varied(days: Days) -> Days:
+    """The same days under another market's rules."""
+
+    def source(rng: Generator) -> tuple[Table, int]:
+        table, midnight = days(rng)
+        past = (midnight - table.start) // table.step
+        return replace(table, prices=vary(table.prices, past, DAY // table.step, rng)), midnight
+
+    return source
+
+
+def smoothed(days: Days) -> Days:
+    """Quarter-hours that follow a line through the hours' prices, with some noise, as calm auctions' do."""
+
+    def source(rng: Generator) -> tuple[Table, int]:
+        table, midnight = days(rng)
+        hours = table.prices.reshape(-1, 4).mean(1)
+        line = np.interp((np.arange(len(table.prices)) - 1.5) / 4, np.arange(len(hours)), hours)
+        moves = abs(np.gradient(line))
+        sizes = moves + 0.5 * np.nan_to_num(moves[: (midnight - table.start) // table.step]).mean()
+        noise = np.convolve(rng.standard_t(4, len(line)), [1, rng.uniform(0, 0.8)], "same")
+        return replace(table, prices=line + np.exp(rng.uniform(-2, 0.3)) * sizes * noise), midnight
+
+    return source
+
+
+def blended(days: Days) -> Days:
+    """Two markets' days added up, weekday on weekday: a market that neither is."""
+
+    def source(rng: Generator) -> tuple[Table, int]:
+        (table, midnight), (other, _) = days(rng), days(rng)
+        shift = (round((table.start - other.start) / DAY) + 3) % 7 - 3
+        second = other.outcome(other.start + shift * DAY, len(table.prices))
+        past = (midnight - table.start) // table.step
+        sizes = [
+            np.nan_to_num(abs(np.diff(prices[:past]))).mean() + 1e-9 for prices in (table.prices, second)
+        ]
+        mixed = table.prices + second * (sizes[0] / sizes[1] * np.exp(rng.uniform(-1.5, 0.3)))
+        return replace(table, prices=mixed), midnight
+
+    return source
+
+
+def repriced(tables: Sequence[Table]) -> Days:
     """Real load, wind, solar and weather, with the prices of a random merit order."""
     stretches = []
     for table in tables:
@@ -67,27 +129,35 @@ def repriced(tables: Sequence[Table], variety: Variety) -> Draw:
     def market(seed: int) -> Table:
         return reprice(stretches[seed % len(stretches)], np.random.default_rng(seed))
 
-    return lambda rng: _from_simulated(market(int(rng.integers(_MARKETS))), variety, rng)
+    return lambda rng: _from_simulated(market(int(rng.integers(_MARKETS))), rng)
 
 
-def simulated(step: int, variety: Variety) -> Draw:
+def simulated(step: int) -> Days:
     @lru_cache(maxsize=_MARKETS)
     def market(seed: int) -> Table:
         start = (17000 + seed * 37 % 2500) * DAY
         table = simulate(seed, _DAYS, step, _CLOCKS[seed % len(_CLOCKS)], start)
         return replace(table, covariates=table.covariates.astype(np.float32))
 
-    return lambda rng: _from_simulated(market(int(rng.integers(_MARKETS * step // 3600))), variety, rng)
+    return lambda rng: _from_simulated(market(int(rng.integers(_MARKETS * step // 3600))), rng)
 
 
-def _from_simulated(table: Table, variety: Variety, rng: Generator) -> Example | None:
-    days = midnights(table)
-    midnight = int(rng.choice(days[82:]))
+def _from_simulated(table: Table, rng: Generator) -> tuple[Table, int]:
+    table, midnight = _around(table, int(rng.choice(midnights(table)[82:-7])))
     weather = rng.random() < 0.3
-    shown = ("load", "wind", "solar")[: rng.choice([1, 2, 3, 3, 3])]
-    keep = [i for i, name in enumerate(table.names) if weather or name in shown]
-    table = replace(table, names=tuple(table.names[i] for i in keep), covariates=table.covariates[keep])
-    return draw(table, midnight, variety, rng)
+    shown = ("load", "wind", "solar")[: rng.choice([0, 1, 2, 3, 3, 3])]
+    rows = zip(table.names, table.covariates, strict=True)
+    return _with_covariates(table, {name: row for name, row in rows if weather or name in shown}), midnight
+
+
+def _with_covariates(table: Table, rows: dict[str, Floats]) -> Table:
+    names = tuple(sorted(name for name, row in rows.items() if np.isfinite(row).any()))
+    covariates = np.array([rows[name] for name in names]).reshape(len(names), len(table.prices))
+    return replace(table, names=names, covariates=covariates)
+
+
+def _around(table: Table, midnight: int) -> tuple[Table, int]:
+    return _stretch(table, midnight - 86 * DAY, midnight + 9 * DAY), midnight
 
 
 def _stretch(table: Table, start: int, end: int) -> Table:

@@ -12,13 +12,14 @@ from safetensors.torch import save
 from spotcast.model.bundle import FORMAT, MANIFEST, WEIGHTS, Bundle, Graph, Manifest, Source, digest
 from spotcast.model.data.series import DAY, HOUR
 from spotcast.model.data.simulator import simulate
+from spotcast.model.distribution import NETWORK_QUANTILES
 from spotcast.model.errors import BundleError
-from spotcast.model.features import HISTORY_HOURS, QUANTILES, encode
-from spotcast.model.features.tokens import SLOTS
+from spotcast.model.features import encode
+from spotcast.model.features.tokens import HISTORY_HOURS, SLOTS
 from spotcast.model.networks import Network
 from spotcast.model.runtime import CPU, PlainSession, Session
 from spotcast.training.fitting.examples import LEAD_DAYS, midnights, window_at
-from spotcast.training.fitting.fit import collate
+from spotcast.training.fitting.fit import stack
 from spotcast.training.store.durable import write_folder
 from spotcast.training.store.graph import Outputs, to_onnx
 from spotcast.training.store.versions import check_target
@@ -57,8 +58,9 @@ def export(
         step=HOUR // per_hour,
         history=HISTORY_HOURS * per_hour,
         horizon=max(graph.horizon for graph in graphs),
-        quantiles=list(QUANTILES),
+        quantiles=list(NETWORK_QUANTILES),
         inputs=list(SLOTS),
+        covariates=list(network.correction.covariates) if network.correction else None,
         architecture=network.architecture,
         network=asdict(network.config),
         graphs=graphs,
@@ -81,7 +83,7 @@ def _checked_graph(outputs: Outputs, graph: Graph, step: int, weights: bytes) ->
     market = simulate(seed=0, days=200, step=step)
     origins = midnights(market)[88] + 31 * HOUR * np.arange(graph.batch)
     windows = [encode(window_at(market, int(at), graph.horizon * step // DAY)).inputs for at in origins]
-    inputs = collate(windows)
+    inputs = stack(windows)
     traced = to_onnx(outputs, inputs, weights)
     with torch.no_grad():
         # Delays that tie may come in either order. They show in the weights, which are compared.

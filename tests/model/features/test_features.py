@@ -15,7 +15,7 @@ ORIGIN = MARKET.start + 100 * DAY
 
 def anchor(window):
     features = encode(window)
-    return features.decode(features.inputs["horizon"][:, 0])
+    return features.scale.invert(features.inputs["horizon"][:, 0])
 
 
 def driven(noise=0):
@@ -51,7 +51,8 @@ def test_inputs_for_the_first_day_do_not_depend_on_the_horizon(step):
 
 def test_inputs_do_not_depend_on_the_units_of_prices_or_covariates():
     window = MARKET.window(ORIGIN, 2016, 24)
-    other = replace(window, prices=window.prices / 1000, covariates=window.covariates * 1.8 + 32)
+    zeros = [[32 * (name not in ("wind_speed", "cloud_cover"))] for name in window.names]
+    other = replace(window, prices=window.prices / 1000, covariates=window.covariates * 1.8 + zeros)
     for name, rows in encode(window).inputs.items():
         np.testing.assert_allclose(encode(other).inputs[name], rows, atol=2e-3)
 
@@ -94,7 +95,7 @@ def test_a_sawtooth_within_the_hour_is_expected_again():
     )  # hourly until two weeks ago
     features = encode(Window(PRESETS["FR"], ORIGIN, QUARTER, prices.ravel(), (), np.zeros((0, 8160))))
     horizon = features.inputs["horizon"]
-    quarters = features.decode(horizon[:, :1] + horizon[:, 1:2] * features.inputs["quarters"][:, :4])
+    quarters = features.scale.invert(horizon[:, :1] + horizon[:, 1:2] * features.inputs["quarters"][:, :4])
     np.testing.assert_allclose((quarters - quarters.mean(1, keepdims=True)).mean(0), tooth, atol=1.2)
 
 
@@ -105,7 +106,7 @@ def test_a_lone_spike_keeps_the_next_day_within_the_prices_seen_otherwise(hour, 
     prices[hour] = times * prices.mean()
     features = encode(replace(window, prices=prices))
     assert features.scale.spread < 3 * encode(window).scale.spread
-    forecast = features.decode(features.inputs["horizon"][:, 0])
+    forecast = features.scale.invert(features.inputs["horizon"][:, 0])
     assert window.prices.min() < forecast[3:].min() < forecast[3:].max() < window.prices.max()
 
 
@@ -113,5 +114,5 @@ def test_quarters_may_differ_though_every_hour_is_alike():
     prices = np.tile([10.0, 20.0, 30.0, 40.0], 2016)
     features = encode(Window(PRESETS["FR"], ORIGIN, QUARTER, prices, (), np.zeros((0, 8160))))
     horizon = features.inputs["horizon"]
-    quarters = features.decode(horizon[:, :1] + horizon[:, 1:2] * features.inputs["quarters"][:, :4])
+    quarters = features.scale.invert(horizon[:, :1] + horizon[:, 1:2] * features.inputs["quarters"][:, :4])
     np.testing.assert_allclose(quarters.mean(0), [10, 20, 30, 40], atol=3)

@@ -18,7 +18,7 @@ def test_every_node_of_a_bundled_graph_has_a_cuda_kernel(path, tmp_path):
 @pytest.mark.parametrize("days", [1, 2])
 def test_every_node_of_a_fine_tuned_graph_has_a_cuda_kernel(days, tmp_path):
     network = networks.load(bundled()[0])
-    network.reset_habits()
+    network.add_correction()
     bundle = export(network, tmp_path / "own", "own", sizes=[(days, 1)], explained=False)
     assert nodes_without_kernel(bundle.path / bundle.manifest.graphs[0].file, tmp_path) == []
 

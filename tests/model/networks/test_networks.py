@@ -18,7 +18,7 @@ from spotcast.model.errors import SpotcastError
 from spotcast.model.features import encode
 from spotcast.model.networks.layers import Embedding
 from spotcast.training.fitting.examples import midnights, plain, window_at
-from spotcast.training.fitting.fit import Plan, collate, evaluate, fit
+from spotcast.training.fitting.fit import Plan, evaluate, fit, stack
 from tests.networks import inputs, shaken
 
 each = pytest.mark.parametrize("architecture", networks.ARCHITECTURES)
@@ -52,7 +52,7 @@ def test_a_later_day_alone_is_forecast_as_within_its_horizon_even_after_a_clock_
     """Training and explanations take one lead day at a time."""
     network, whole = (
         shaken(architecture),
-        collate([encode(window_at(MARKET, MARKET.start + 86 * DAY, 5)).inputs]),
+        stack([encode(window_at(MARKET, MARKET.start + 86 * DAY, 5)).inputs]),
     )
     alone = network(whole["history"], whole["horizon"][:, -24:])
     assert_close(network(**whole)[:, -24:], alone, atol=1e-3, rtol=1e-3)
@@ -82,7 +82,7 @@ def test_prices_from_the_origin_on_do_not_reach_the_forecast(architecture):
 
     def forecast(changed_from):
         prices = MARKET.prices + 50 * (np.arange(len(MARKET.prices)) >= changed_from)
-        return network(**collate([encode(window_at(replace(MARKET, prices=prices), origin, 2)).inputs]))
+        return network(**stack([encode(window_at(replace(MARKET, prices=prices), origin, 2)).inputs]))
 
     assert torch.equal(forecast(90 * 24), forecast(np.inf))
     assert not torch.equal(forecast(90 * 24 - 1), forecast(np.inf))
@@ -105,7 +105,7 @@ def test_history_tokens_get_their_own_local_hour_and_day_type():
     origin, embed = MARKET.start + 86 * DAY + 5 * HOUR, Embedding(4)
     embed.known[1].weight.data.zero_()
     embed.time.weight.data = torch.eye(4, 3)
-    made = collate([encode(window_at(MARKET, origin, 5)).inputs])
+    made = stack([encode(window_at(MARKET, origin, 5)).inputs])
     history, horizon = made["history"][:, -168:], made["horizon"]
     tokens = torch.cat(
         [embed.past(history, horizon[:, -24:]), embed.ahead(horizon) - embed.coming(horizon)], 1

@@ -5,13 +5,14 @@ import pytest
 import torch
 
 from spotcast.model import networks
+from spotcast.model.data.markets import PRESETS
 from spotcast.model.data.series import DAY, HOUR, QUARTER
 from spotcast.model.data.simulator import simulate
+from spotcast.model.distribution import NETWORK_QUANTILES
 from spotcast.model.errors import InputError
-from spotcast.model.features import QUANTILES
 from spotcast.training.fitting.examples import Variety, draw, midnights, plain, stream
 from spotcast.training.fitting.fit import Plan, evaluate, fit
-from spotcast.training.fitting.loss import forecast_loss
+from spotcast.training.fitting.loss import Outcome, forecast_loss
 from spotcast.training.pretrain import corpus
 
 MARKET = simulate(5, 60)
@@ -81,26 +82,37 @@ def test_training_that_only_harms_stops_early_and_keeps_the_best_weights():
     assert torch.equal(weights(network), weights(tiny()))
 
 
+def outcome(prices, floor=-20.0):
+    return Outcome(prices, torch.tensor([[floor, 20.0]]), torch.ones(1))
+
+
+def test_a_quantile_beyond_a_floor_costs_little_when_the_price_sits_on_it():
+    forecast, prices = torch.full((1, 1, 12), -1.0), torch.zeros(1, 1)
+    assert forecast_loss(forecast, outcome(prices, floor=0.0)) < 0.15 * forecast_loss(
+        forecast, outcome(prices)
+    )
+
+
 def test_the_loss_is_least_at_the_true_quantiles_and_mean():
-    prices = np.random.default_rng(0).exponential(1, 20_000)
+    prices = -np.log((np.arange(4000) + 0.5) / 4000)  # an exponential distribution
     target = torch.tensor(2 * np.arcsinh(prices / 2), dtype=torch.float32)[None]
-    guess = torch.ones(8, requires_grad=True)
+    guess = torch.ones(12, requires_grad=True)
     optimiser = torch.optim.Rprop([guess], lr=0.1)
     for _ in range(60):
         optimiser.zero_grad()
-        forecast_loss(guess.expand(1, 20_000, 8), target, torch.ones(1)).backward()
+        forecast_loss(guess.expand(1, 4000, 12), outcome(target)).backward()
         optimiser.step()
-    expected = [*(-np.log1p(-np.array(QUANTILES))), 1]
+    expected = [*(-np.log1p(-np.array(NETWORK_QUANTILES))), 1]
     np.testing.assert_allclose(2 * np.sinh(guess.detach().numpy() / 2), expected, atol=0.05)
 
 
 def test_huber_changes_only_how_the_point_forecast_is_scored():
     def gradient(kind):
-        forecast = torch.zeros(1, 2, 8, requires_grad=True)
-        forecast_loss(forecast, torch.tensor([[0.2, torch.nan]]), torch.ones(1), kind).backward()
+        forecast = torch.zeros(1, 2, 12, requires_grad=True)
+        forecast_loss(forecast, outcome(torch.tensor([[0.2, torch.nan]])), kind).backward()
         return forecast.grad[0]
 
-    assert (gradient("huber") != gradient("pinball")).nonzero().tolist() == [[0, 3]]
+    assert (gradient("huber") != gradient("pinball")).nonzero().tolist() == [[0, 5]]
     assert (gradient("huber")[1] == 0).all()
 
 
@@ -132,14 +144,17 @@ def test_day_ahead_covariates_are_hidden_after_the_first_lead_day():
 
 
 def test_every_part_of_the_corpus_gives_finite_examples():
-    tables, variety = [simulate(seed, 230) for seed in range(2)], Variety()
+    tables = [simulate(seed, 230, market=PRESETS[zone]) for seed, zone in enumerate(["FR", "NL"])]
+    real = corpus.real(tables)
     for part in (
-        corpus.real(tables, variety),
-        corpus.repriced(tables, variety),
-        corpus.simulated(HOUR, variety),
+        corpus.with_neighbours(real, tables),
+        corpus.varied(corpus.blended(real)),
+        corpus.repriced(tables),
+        corpus.smoothed(corpus.simulated(QUARTER)),
     ):
-        for example in map(stream(part, seed=0, keep=1), range(15)):
+        for example in map(stream(corpus.examples(part, Variety()), seed=0, keep=1), range(12)):
             assert np.isfinite(example["horizon"]).all()
+            assert np.isfinite(example["context"]).all()
             assert np.isfinite(example["target"]).any()
 
 

@@ -8,17 +8,20 @@ from spotcast.model import networks
 from spotcast.model.bundle import bundled
 from spotcast.model.data.series import HOUR
 from spotcast.model.data.simulator import simulate
-from spotcast.model.features import MEDIAN
+from spotcast.model.distribution import MEDIAN, NETWORK_QUANTILES
+from spotcast.model.features.tokens import HORIZON
 from spotcast.model.forecaster import Forecaster
-from spotcast.training.fitting.examples import example, midnights, plain, window_at
+from spotcast.training.fitting.examples import example, midnights, window_at
 from spotcast.training.fitting.fit import collate
 from spotcast.training.fitting.market import update
-from spotcast.training.fitting.market_correction import fit_habits
+from spotcast.training.fitting.market_correction import fit_correction, lessons
 from spotcast.training.store.export import export
 
-MARKET = simulate(4, 130)
+WHOLE = simulate(4, 130)
+MARKET = WHOLE.with_covariates(["load", "solar", "temperature"])
 DAYS = midnights(MARKET)[30:]
-EXAMPLES = plain(MARKET, DAYS)
+LESSONS = lessons(MARKET, DAYS[:80])
+MIDDLE, UPPER = NETWORK_QUANTILES.index(0.5), NETWORK_QUANTILES.index(0.75)
 
 
 def base():
@@ -27,63 +30,73 @@ def base():
 
 @torch.no_grad()
 def forecast(network, examples):
-    return network(**{name: rows for name, rows in collate(examples).items() if name != "target"})
+    return network(**collate(examples)[0])
 
 
-def dearer_at_six(examples, network):
+def dearer_at_six(days, network):
     """Outcomes that are the network's own median, but one quartile higher at six o'clock."""
-    made = forecast(network, examples).numpy()
-    targets = np.where(np.arange(24) == 6, made[..., MEDIAN + 1], made[..., MEDIAN])
-    return [found | {"target": target} for found, target in zip(examples, targets, strict=True)]
+
+    def changed(found):
+        made = forecast(network, [found]).numpy()[0]
+        six = found["horizon"][:, HORIZON["clock"]][:, 1] > 0.99
+        return found | {"target": np.where(six, made[:, UPPER], made[:, MIDDLE])}
+
+    return [[changed(found) for found in lesson] for lesson in days]
 
 
 @pytest.fixture(scope="module")
-def habitual():
+def corrected():
     network = base()
-    fit_habits(network, dearer_at_six(EXAMPLES[:80], network) * 12)
+    fit_correction(network, dearer_at_six(LESSONS, network) * 12, MARKET.names)
     return network
 
 
-def learnt(network):
-    """For each hour of unseen days, the rise in the median as a share of the way to the upper quartile."""
-    old, new = forecast(base(), EXAMPLES[80:]), forecast(network, EXAMPLES[80:])
-    return ((new - old)[..., MEDIAN] / (old[..., MEDIAN + 1] - old[..., MEDIAN])).mean(0)
+def learnt(network, table=MARKET, hour=0):
+    """By the clock, on unseen days: the rise in the median as a share of the way to the upper quartile."""
+    examples = [example(table, window_at(table, day + hour * HOUR)) for day in DAYS[80:-1].tolist()]
+    old, new = forecast(base(), examples), forecast(network, examples)
+    return ((new - old)[..., MIDDLE] / (old[..., UPPER] - old[..., MIDDLE])).mean(0).roll(hour)
 
 
-def test_a_habit_of_one_hour_is_learnt_for_that_hour(habitual):
-    rise = learnt(habitual)
+@pytest.mark.parametrize(("names", "hour"), [(MARKET.names, 0), (MARKET.names, 13), (["load"], 0), ([], 21)])
+def test_a_habit_of_one_hour_holds_from_any_origin_and_with_fewer_covariates(corrected, names, hour):
+    rise = learnt(corrected, MARKET.with_covariates(names), hour)
     assert rise.argmax() == 6
-    assert rise[6] > 0.35
-    assert rise[12:].abs().max() < 0.1
+    assert rise[6] > 0.3
+    assert rise[12:].abs().max() < 0.12
 
 
 def test_a_few_weeks_teach_next_to_nothing():
     network = base()
-    fit_habits(network, dearer_at_six(EXAMPLES[:40], network))
+    fit_correction(network, dearer_at_six(LESSONS[:40], network), MARKET.names)
     assert learnt(network).abs().max() < 0.05
 
 
-def test_habits_leave_other_kinds_of_request_alone(habitual):
-    midnight = window_at(MARKET, int(DAYS[90]))
-    for window in (
-        window_at(MARKET, int(DAYS[90]) + HOUR),
-        replace(midnight, names=midnight.names[:2], covariates=midnight.covariates[:2]),
-    ):
-        examples = [example(MARKET, window)]
-        assert torch.equal(forecast(habitual, examples), forecast(base(), examples))
+def test_the_correction_yields_to_a_new_covariate_as_far_as_that_explains_the_price(corrected, tmp_path):
+    own = export(corrected, tmp_path / "own", "own", sizes=[(2, 1)], explained=False)
+    usual = export(base(), tmp_path / "usual", "usual", sizes=[(2, 1)], explained=False)
+    noise = np.random.default_rng(0).normal(size=len(MARKET.prices))
+
+    def rise(extra):
+        table = MARKET
+        if extra is not None:
+            table = replace(
+                table, names=(*table.names, "zz"), covariates=np.vstack([table.covariates, extra])
+            )
+        one, other = (Forecaster([bundle]).replay(table, DAYS[85:95], 48) for bundle in (own, usual))
+        return ((one - other)[..., MEDIAN] / (other[..., MEDIAN + 1] - other[..., MEDIAN])).mean(0)
+
+    assert own.manifest.covariates == list(MARKET.names)
+    plain = rise(None)
+    assert plain[6] > plain[30] > 0.05  # it fades with the lead day
+    assert rise(noise)[6] == pytest.approx(plain[6], rel=0.1)
+    assert abs(rise(MARKET.prices + noise)[6]) < 0.1 * plain[6]
 
 
-def test_exported_habits_change_the_first_lead_day_alone(habitual, tmp_path):
-    bundle = export(habitual, tmp_path / "own", "own", sizes=[(2, 1)])
-    own, usual = (Forecaster([one]).replay(MARKET, DAYS[90:91], 48)[0] for one in (bundle, bundled()[0]))
-    assert own[6, MEDIAN] > usual[6, MEDIAN]
-    np.testing.assert_allclose(own[24:], usual[24:], rtol=1e-4, atol=1e-3)
-
-
-def test_an_update_does_not_depend_on_earlier_habits(habitual):
+def test_an_update_does_not_depend_on_the_earlier_correction(corrected):
     one, two = base(), base()
-    two.reset_habits().load_state_dict(habitual.habits.state_dict())
+    two.add_correction().load_state_dict(corrected.correction.state_dict())
     for network in (one, two):
-        update(network, EXAMPLES[:80])
-    assert torch.equal(forecast(one, EXAMPLES[80:]), forecast(two, EXAMPLES[80:]))
+        update(network, LESSONS, MARKET.names)
+    assert torch.equal(learnt(one), learnt(two))
     assert not torch.equal(one.skip.weight, base().skip.weight)

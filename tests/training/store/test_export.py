@@ -7,11 +7,12 @@ from spotcast.model import networks
 from spotcast.model.bundle import bundled, open_bundle
 from spotcast.model.data.series import DAY
 from spotcast.model.data.simulator import simulate
+from spotcast.model.distribution import NETWORK_QUANTILES, QUANTILES
 from spotcast.model.errors import BundleError
 from spotcast.model.features import encode
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.fitting.examples import window_at
-from spotcast.training.fitting.fit import collate
+from spotcast.training.fitting.fit import stack
 from spotcast.training.store import export as exporting
 from spotcast.training.store.export import export
 
@@ -30,7 +31,9 @@ def assert_serves(bundle, made):
     market = simulate(9, 100, bundle.manifest.step)
     origin = market.start + 90 * DAY
     features = encode(window_at(market, origin))
-    expected = features.decode(made(**collate([features.inputs])).detach().numpy()[0])
+    expected = features.decode(
+        made(**stack([features.inputs])).detach().numpy()[0], NETWORK_QUANTILES, QUANTILES
+    )
     served = Forecaster([bundle]).replay(market, np.array([origin]), len(expected))[0]
     np.testing.assert_allclose(served, expected, atol=1e-3 * features.scale.spread)
 

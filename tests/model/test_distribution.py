@@ -1,0 +1,69 @@
+"""Floors, caps and quantiles at any level, through the bundled model and a stored one of format 1."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from spotcast.model.bundle import bundled, open_bundle
+from spotcast.model.data.series import DAY, HOUR
+from spotcast.model.data.simulator import simulate
+from spotcast.model.distribution import MEDIAN, NETWORK_QUANTILES, QUANTILES, interpolation, limited_mean
+from spotcast.model.forecaster import Forecaster
+from tests.bundles import TINY
+
+MARKET = simulate(3, 110).with_covariates([])
+DAYS = MARKET.start + DAY * np.arange(90, 109)
+LOW, HIGH = np.quantile(MARKET.prices, [0.3, 0.8]).round()
+
+
+@pytest.fixture(scope="module", params=["bundled", "format 1"])
+def replay(request):
+    forecaster = Forecaster(bundled() if request.param == "bundled" else [open_bundle(TINY)])
+    return lambda table, levels=NETWORK_QUANTILES: forecaster.replay(table, DAYS, 24, levels=levels)
+
+
+def test_a_floor_and_a_cap_that_the_history_shows_hold_every_quantile_and_the_mean(replay):
+    forecast = replay(replace(MARKET, prices=MARKET.prices.clip(LOW, HIGH)))
+    assert (forecast.min(), forecast.max()) == (LOW, HIGH)
+    assert (forecast[..., NETWORK_QUANTILES.index(0.5)] == LOW).any()
+
+
+def test_a_limit_that_a_price_passes_is_let_go_at_once(replay):
+    prices = MARKET.prices.clip(LOW, HIGH)
+    prices[(DAYS[8] - MARKET.start) // HOUR - 5] = LOW - 3
+    lowest = replay(replace(MARKET, prices=prices)).min(axis=(1, 2))
+    assert lowest[:8].min() == LOW
+    assert lowest[8:].min() < LOW - 3
+
+
+def test_given_limits_hold_though_the_history_passes_them(replay):
+    forecast = replay(replace(MARKET, market=replace(MARKET.market, floor=LOW, cap=HIGH)))
+    assert (forecast.min(), forecast.max()) == (LOW, HIGH)
+
+
+def test_a_given_floor_replaces_the_one_that_the_history_shows(replay):
+    table = replace(MARKET, prices=MARKET.prices.clip(LOW), market=replace(MARKET.market, floor=-500.0))
+    assert replay(table).min() < LOW
+
+
+def test_quantiles_rise_with_their_level_and_do_not_depend_on_the_others_asked_for(replay):
+    levels = tuple(np.arange(1, 100) / 100)
+    every, usual = replay(MARKET, levels), replay(MARKET, QUANTILES)
+    assert (np.diff(every[..., :-1]) >= 0).all()
+    assert (every[..., 98] > every[..., 94]).all()
+    np.testing.assert_allclose(every[..., [4, 9, 24, 49, 74, 89, 94, -1]], usual, rtol=1e-9)
+    assert (every[..., 49] == usual[..., MEDIAN]).all()
+
+
+def test_quantiles_of_a_logistic_distribution_are_extended_exactly():
+    def logistic(levels):
+        return np.log(np.divide(levels, np.subtract(1, levels)))
+
+    wanted = (0.01, 0.3, 0.99)
+    np.testing.assert_allclose(logistic(QUANTILES) @ interpolation(QUANTILES, wanted), logistic(wanted))
+
+
+def test_a_floor_at_the_middle_of_a_uniform_distribution_raises_its_mean_by_an_eighth():
+    uniform = np.array([*NETWORK_QUANTILES, 0.5])
+    assert limited_mean(uniform, NETWORK_QUANTILES, 0.5, np.inf) == pytest.approx(0.625, abs=0.01)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from spotcast.model.data.time import midnights
 from spotcast.model.errors import InputError
 from spotcast.training.pretrain.dataset import read_table
 
-QUARTER_HOUR_ZONES = ("AT", "BE", "CZ", "DE-LU", "DK1", "FR", "NL", "PL")
+_WEATHER_ZONES = ("AT", "BE", "CH", "CZ", "DE-LU", "DK1", "FR", "NL", "PL")
 GRID = ("load", "wind", "solar")
 WEATHER = ("temperature", "humidity", "wind_speed", "cloud_cover")
 
@@ -35,12 +36,14 @@ def germany_2025(covariates: Collection[str]) -> tuple[Table, Ints]:
     return table, midnights(table.market.timezone, date(2025, 1, 1), date(2025, 12, 31))
 
 
-def quarter_hour_sample() -> dict[str, tuple[Table, Ints]]:
-    """Each market's table and origins. CN takes every fifth day, so each weekday has its turn."""
-    sample, folder = {}, data_folder() / "quarter-hourly"
-    for zone in QUARTER_HOUR_ZONES:
-        december = midnights(PRESETS[zone].timezone, date(2025, 12, 1), date(2025, 12, 31))
-        sample[zone] = read_table([folder / f"{zone}.parquet"], PRESETS[zone]), december
-    days = midnights(PRESETS["CN"].timezone, date(2022, 3, 1), date(2023, 6, 30))
-    sample["CN"] = read_table([folder / "CN.parquet"], PRESETS["CN"]), days[::5]
-    return sample
+def with_region(table: Table) -> Table:
+    """With the wind speed and cloud cover of each other zone that has weather."""
+    rows = dict(zip(table.names, table.covariates, strict=True))
+    for zone in (zone for zone in _WEATHER_ZONES if zone != table.market.name):
+        other = read_table(
+            [data_folder() / "hourly" / f"{zone}.parquet"], PRESETS[zone], ("wind_speed", "cloud_cover")
+        )
+        window = other.unfilled(table.start, 0, len(table.prices))
+        rows |= {f"{name}_{zone}": row for name, row in zip(window.names, window.covariates, strict=True)}
+    names = tuple(sorted(rows))
+    return replace(table, names=names, covariates=np.array([rows[name] for name in names]))

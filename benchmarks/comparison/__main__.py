@@ -32,9 +32,9 @@ def main(
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # training would take a GPU if it saw one
     use_one_blas_thread()
 
-    from benchmarks.accuracy import print_table
     from benchmarks.comparison.contest import compare
     from benchmarks.data import GRID, WEATHER, data_folder, germany_2025
+    from benchmarks.tables import print_table
     from spotcast.training.pretrain.dataset import benchmark
 
     markets = {"DE-LU": germany_2025(GRID + WEATHER)}

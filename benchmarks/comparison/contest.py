@@ -10,9 +10,9 @@ from statistics import median
 
 import numpy as np
 
-from benchmarks.accuracy import Rows, mean_error
 from benchmarks.comparison.inputs import HORIZON
 from benchmarks.speed.report import ms
+from benchmarks.tables import Rows, mean_error
 from spotcast.model.data.series import Floats, Ints
 from spotcast.model.data.table import Table
 from spotcast.training.evaluation.metrics import diebold_mariano, outcomes, spikes

@@ -31,7 +31,7 @@ _HINDSIGHT = 2**40  # an origin so late that no value is recent
 
 @dataclass(frozen=True)
 class Verdict:
-    values: Floats  # NaN where they are faulty; the very array that was judged if none is
+    values: Floats  # NaN where they are faulty
     findings: list[Finding]
 
 
@@ -84,36 +84,35 @@ def _apply(
         return Verdict(values, [])
     # The checks read whole days, counted back from the end, and none before the first value.
     per_day, steps = DAY // step, values.shape[1]
-    first = int(np.isnan(values).all(axis=0).argmin())
+    first = 0 if np.isfinite(values[:, 0]).any() else int(np.isnan(values).all(axis=0).argmin())
     if first >= origin:
         return Verdict(values, [])
     first -= (first - steps) % per_day
     days = np.pad(values, ((0, 0), (-first, 0)), constant_values=np.nan) if first < 0 else values[:, first:]
-    feeds, findings = Feeds(names, days, step, origin - first), []
+    feeds, findings, judged = Feeds(names, days.astype(np.float32), step, origin - first), [], values
     for check in checks:
-        faults = list(check(feeds))
+        with np.errstate(over="ignore"):  # a ratio to almost nothing is rightly infinite
+            faults = list(check(feeds))
         if faults:
-            feeds = replace(feeds, values=feeds.values.copy())
+            feeds, judged = replace(feeds, values=feeds.values.copy()), judged.copy()
         for fault in faults:
-            stretch = feeds.values[fault.row, fault.start : fault.stop]
-            if len(there := first + fault.start + np.flatnonzero(~np.isnan(stretch))):
-                since, until = start + step * int(there[0]), start + step * int(there[-1] + 1)
-                findings.append(
-                    Finding(names[fault.row], fault.kind, since, until, fault.cause, fault.estimate is None)
-                )
-                stretch[:] = _replacement(feeds, fault)
-    if not findings:
-        return Verdict(values, [])
-    judged = values.copy()
-    judged[:, max(first, 0) :] = feeds.values[:, max(-first, 0) :]
+            there = fault.start + np.flatnonzero(~np.isnan(feeds.values[fault.row, fault.start : fault.stop]))
+            if not len(there):
+                continue
+            since, until = (start + step * int(first + at) for at in (there[0], there[-1] + 1))
+            masked = fault.estimate is None
+            findings.append(Finding(names[fault.row], fault.kind, since, until, fault.cause, masked))
+            if masked or fault.kind == "doubtful":
+                feeds.values[fault.row, there] = _replacement(feeds, fault)[there - fault.start]
+                judged[fault.row, first + there] = feeds.values[fault.row, there]
     return Verdict(judged, findings)
 
 
-def _replacement(feeds: Feeds, fault: Fault) -> Floats | float:
+def _replacement(feeds: Feeds, fault: Fault) -> Floats:
     if fault.estimate is not None:
         return fault.estimate
     # A discount ends at the estimate. Bridging the last hour instead would be a small cliff.
     last_hour = fault.stop == feeds.origin and fault.stop - fault.start <= feeds.per_hour
     if feeds.are_prices and last_hour and fault.kind in ("jump", "outlier"):
         return estimate(feeds, fault.start, fault.stop)
-    return np.nan
+    return np.full(fault.stop - fault.start, np.nan)

@@ -11,7 +11,7 @@ import numpy as np
 from spotcast.model.data.feed_checks.feed import TINY, Fault, Feeds, changes, quantile
 from spotcast.model.data.series import Floats
 
-_DOUBTFUL = (2.3, 4.0)  # times the leaps that have a precedent: trust falls from 1 to 0
+_DOUBTFUL = (3.2, 5.0)  # times the leaps that have a precedent: trust falls from 1 to 0
 _HOURS = 30  # how far back a leap is looked for
 _FADE = 12  # hours in which a price's departure from the usual falls to a third
 
@@ -21,8 +21,9 @@ def doubtful_prices(feeds: Feeds) -> Iterator[Fault]:
     end = len(prices)
     first = max(end - _HOURS * feeds.per_hour, 1)
     # A fall to nothing is a small leap, but a large one on a scale that is like a logarithm.
-    knee = quantile(np.abs(prices[-7 * feeds.per_day :]), 0.75) / 12
-    if not knee > TINY:
+    level = quantile(np.abs(prices[:: 5 * feeds.per_hour]), 0.6)
+    knee = level / 10
+    if not knee > TINY or end < 2 * feeds.per_day:
         return
 
     def scales(values: Floats) -> Floats:
@@ -31,15 +32,15 @@ def doubtful_prices(feeds: Feeds) -> Iterator[Fault]:
     moves = changes(scales(prices), 1)
     # A leap that has held for hours is more likely true.
     hours = np.arange(end - first - 1, -1, -1) / feeds.per_hour
-    units = _precedent(feeds, moves)[:, np.arange(first, end) % feeds.per_day] * (1 + hours / _HOURS)
+    units = _units(feeds, moves).take(np.arange(first, end), axis=1, mode="wrap") * (1 + hours / _HOURS)
     # A market that is already far from its level moves further.
     np.fmax(
         units[0],
-        np.abs(prices[first - 1 : -1]) / 2 - quantile(np.abs(prices[:: feeds.per_hour]), 0.5),
+        np.abs(prices[first - 1 : -1]) / 2 - level,
         out=units[0],
     )
     leaps = moves[:, first:] / units
-    for at in np.flatnonzero(np.maximum(np.abs(leaps[0]), leaps[1]) > _DOUBTFUL[0]).tolist():
+    for at in (np.maximum(np.abs(leaps[0]), leaps[1]) > _DOUBTFUL[0]).nonzero()[0].tolist():
         start, expected = first + at, estimate(feeds, first + at, end)
         signs = np.array([[np.sign(leaps[0, at])], [1]])
         # The end of a spike is a leap too, but back to the usual.
@@ -55,15 +56,11 @@ def doubtful_prices(feeds: Feeds) -> Iterator[Fault]:
             yield discounted(prices, start, expected, float(np.interp(score, _DOUBTFUL, (1, 0))))
 
 
-def _precedent(feeds: Feeds, moves: Floats) -> Floats:
-    """The largest earlier moves on each scale and at each time of day, but for one that may be a fault."""
-    sizes = np.fmax(feeds.by_day(np.array([np.abs(moves[0]), moves[1]]))[:, :-1], 0)
-    days = np.count_nonzero(sizes[0].any(axis=1))
-    if not days:
-        return np.full((len(moves), feeds.per_day), np.inf)
-    largest = feeds.around(np.sort(sizes, axis=1)[:, -2 if days > 14 else -1])
-    least = np.maximum(largest.mean(axis=1, keepdims=True) / 2, [[TINY], [0.4]])
-    return np.asarray(np.maximum(largest, least) * (1 + 3 / days))
+def _units(feeds: Feeds, moves: Floats) -> Floats:
+    """The leaps that have a precedent, on each scale and at each time of day."""
+    precedent = feeds.precedent(np.array([np.abs(moves[0]), moves[1] * 0.6]))[0]
+    least = [[precedent[0].sum() / feeds.per_day / 2 or np.inf], [0.3]]
+    return np.asarray(np.maximum(precedent, least) * (1.1 + 3 / max(feeds.days[0], 1)))
 
 
 def discounted(prices: Floats, start: int, expected: Floats, trust: float) -> Fault:

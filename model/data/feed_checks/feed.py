@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -16,7 +16,7 @@ Kind = Literal["zero", "held", "repeated", "unit", "jump", "outlier", "doubtful"
 
 BOUNDED = ("cloud_cover", "humidity", "precipitation")  # weather that leaps to its bounds, and rests there
 TINY = 1e-30  # stands in for zero in a ratio
-_ROUNDING = 1e-7  # relative: what averaging onto the grid leaves between equal values
+_GROUPS = 5  # of days, to find a precedent in
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,9 @@ class Feeds:
     """The prices alone, or covariates, over whole days. Each check sees what the earlier ones have left."""
 
     names: tuple[str, ...]
-    values: Floats  # (names, steps); NaN is missing
+    values: (
+        Floats  # (names, steps); NaN is missing. Single precision hides what averaging does to equal values
+    )
     step: int
     origin: int  # the step at which the forecast starts; far past the end for a judgement in hindsight
 
@@ -52,21 +54,46 @@ class Feeds:
     def are_prices(self) -> bool:
         return self.names == ("price",)
 
+    @cached_property
+    def moves(self) -> Floats:
+        return changes(self.values, 1)
+
+    @cached_property
+    def days(self) -> Ints:
+        """How many days each series has."""
+        return np.asarray(np.isfinite(self.values[:, self.per_day // 2 :: self.per_day]).sum(axis=1))
+
     def by_day(self, steps: NDArray[_T]) -> NDArray[_T]:
-        return steps.reshape(*steps.shape[:-1], -1, self.per_day)
+        return steps.reshape(*steps.shape[:-1], steps.shape[-1] // self.per_day, self.per_day)
 
     def around(self, by_time_of_day: Floats) -> Floats:
         """The largest value within an hour of each time of day, which also covers a change of the clocks."""
-        largest: Floats = by_time_of_day[..., _neighbours(self.per_hour)].max(-2)
+        largest: Floats = np.maximum.reduce(by_time_of_day.take(_neighbours(self.per_hour), axis=-1), axis=-2)
         return largest
 
-    def matters(self, start: Ints | int, stop: Ints | int, hours: float) -> Bools:
-        """Whether runs are long enough for their age; `hours` always is.
+    def precedent(self, sizes: Floats) -> tuple[Floats, Floats]:
+        """How large moves get at each time of day, and the very largest: (..., steps of a day) each.
+
+        The days are dealt into groups, and the middle one of their maxima is taken, so that neither a fault
+        nor its end is its own precedent.
+        """
+        groups = min(_GROUPS, sizes.shape[-1] // self.per_day)
+        dealt = sizes[..., sizes.shape[-1] % (groups * self.per_day) :]
+        largest = np.fmax.reduce(
+            dealt.reshape(*sizes.shape[:-1], -1, groups * self.per_day), axis=-2, initial=0
+        )
+        ordered = np.sort(self.by_day(largest), axis=-2)
+        return self.around(ordered[..., max(groups - 2, 0) if groups < _GROUPS else 2, :]), ordered[
+            ..., -1, :
+        ]
+
+    def matters(self, start: int, stop: int, hours: float) -> bool:
+        """Whether a run is long enough for its age; `hours` always is.
 
         A short run weeks ago hardly moves the forecast, and one mistaken for a fault would stay so for weeks.
         """
-        age = np.maximum(self.origin - stop, 0) / (3 if self.are_prices else 1)
-        return np.asarray(stop - start >= np.minimum(age, hours * self.per_hour))
+        age = (self.origin - stop) / (3 if self.are_prices else 1)
+        return stop - start >= min(age, hours * self.per_hour)
 
     def may_leap(self, row: int) -> bool:
         """Whether a covariate may truly leap and stay there, as an outage or a fuel price does.
@@ -96,16 +123,11 @@ def changes(values: Floats, lag: int) -> Floats:
     return differences
 
 
-def repeats(values: Floats, lag: int) -> Bools:
-    """Whether each value equals the one `lag` steps before."""
-    return np.abs(changes(values, lag)) <= _ROUNDING * np.abs(values)
-
-
 def stretches(flags: Bools) -> NDArray[np.intp]:
     """The start and stop of each stretch of True: (stretches, 2)."""
     padded = np.zeros(len(flags) + 2, dtype=bool)
     padded[1:-1] = flags
-    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
 
 
 def present(values: Floats) -> Floats:

@@ -5,12 +5,12 @@ from math import log
 
 import numpy as np
 
-from spotcast.model.data.feed_checks.feed import TINY, Fault, Feeds, changes, present, quantile, stretches
+from spotcast.model.data.feed_checks.feed import TINY, Fault, Feeds, present, quantile, stretches
 from spotcast.model.data.feed_checks.units import Change, daily_levels, other_units, usual_move
 from spotcast.model.data.series import INSTANTS, Floats
 from spotcast.model.limits import MIN_HISTORY
 
-_SUDDEN, _OLD_SUDDEN = 2.5, 6.0  # times the jumps that have a precedent
+_SUDDEN, _OLD_SUDDEN = 2.5, 4.5  # times the jumps that have a precedent
 _NO_ZERO = ("temperature", "dew_point")  # their shares mean nothing
 _RECORD = 1.6  # times the highest value of four weeks or more
 _COMPANY = log(2)  # how near to another covariate's factor a level must come, to share its change of unit
@@ -19,13 +19,11 @@ _COMPANY = log(2)  # how near to another covariate's factor a level must come, t
 def jumps(feeds: Feeds) -> Iterator[Fault]:
     if not feeds.names:
         return
-    scores = _scores(feeds)
     changed: dict[int, list[Change]] = {}
-    for row in np.flatnonzero((np.abs(scores) > _SUDDEN).any(axis=1)).tolist():
-        if feeds.may_leap(row):
-            continue
-        faults, changed[row] = _read(feeds, row, scores[row])
-        yield from faults
+    for row, scores in _scores(feeds):
+        if not feeds.may_leap(row):
+            faults, changed[row] = _read(feeds, row, scores)
+            yield from faults
     for row, change in _in_the_dark(feeds):
         changed[row] = changed.get(row) or [change]
     lasting = [change for found in changed.values() for change in found]
@@ -40,41 +38,39 @@ def _in_the_dark(feeds: Feeds) -> Iterator[tuple[int, Change]]:
     day = feeds.origin // feeds.per_day - 1
     if not 28 <= day < feeds.values.shape[1] // feeds.per_day:
         return
-    peaks = np.fmax.reduce(feeds.by_day(feeds.values), axis=-1)
-    records = np.fmax.reduce(peaks[:, :day], axis=1)
-    for row, late in np.argwhere(peaks[:, day:] > _RECORD * records[:, None]).tolist():
-        at, days = (day + late) * feeds.per_day, feeds.by_day(feeds.values[row])
-        dark = (days[day + late] == 0) & ((days[:day] == 0).sum(0) >= 28)
-        if dark.any() and records[row] > 0 and not feeds.may_leap(row):
-            size = log(
-                peaks[row, day + late] / quantile(peaks[row, day - 7 : day], 0.5)
-                if peaks[row, day - 7 : day].all()
-                else _RECORD
-            )
-            yield row, Change(at + int(dark.argmax()), size)
+    first = day * feeds.per_day
+    records = np.fmax.reduce(feeds.values[:, :first], axis=1)
+    beaten = np.fmax.reduce(feeds.values[:, first:], axis=1) > _RECORD * records
+    for row in (beaten & (records > 0)).nonzero()[0].tolist():
+        days = feeds.by_day(feeds.values[row])
+        peaks = np.fmax.reduce(days, axis=1)
+        late = int((peaks > _RECORD * records[row]).argmax())
+        dark = (days[late] == 0) & ((days[:day] == 0).sum(0) >= 28)
+        if dark.any() and not feeds.may_leap(row):
+            usual = np.fmax(quantile(peaks[day - 7 : day], 0.5), records[row] / 10)
+            yield row, Change(late * feeds.per_day + int(dark.argmax()), log(peaks[late] / usual))
 
 
-def _scores(feeds: Feeds) -> Floats:
-    """Each step's jump, in units of the series' large jumps at that time of day. It has the jump's sign."""
-    values = feeds.values
-    sizes = np.abs(values)
-    moves = changes(values, 1)
+def _scores(feeds: Feeds) -> Iterator[tuple[int, Floats]]:
+    """For each series that has a sudden jump: all its moves, in units of their precedent, with their signs."""
+    sizes = np.empty((2, *feeds.values.shape), dtype=np.float32)
+    np.abs(feeds.moves, out=sizes[0])
     # A change of unit at a low level is a small jump, but a large share.
-    typical = np.fmax.reduce(sizes[:, : feeds.origin], axis=1, keepdims=True) / 25
-    sizes[:, 1:] += sizes[:, :-1]
-    sizes += typical + TINY
-    both = np.abs(np.array([moves, moves / sizes], dtype=np.float32))
-    both[np.isnan(both)] = 0
-    ordered = np.sort(feeds.by_day(both), axis=-2)
-    days = np.count_nonzero(~np.isnan(values[:, :: feeds.per_day]), axis=1)[:, None].clip(1)
-    # The largest may be this fault, and the next its end.
-    second, third = (ordered[..., -min(rank, ordered.shape[-2]), :] for rank in (2, 3))
-    precedent = feeds.around(np.where(days > 14, third, second))
-    precedent = np.maximum(precedent, precedent.max(axis=-1, keepdims=True) / 3) * (1 + 5 / days)
-    precedent *= days > 2
-    precedent[1, [name in _NO_ZERO for name in feeds.names]] = 0
-    scores = feeds.by_day(both) / np.where(precedent, precedent, np.inf)[..., None, :]
-    return np.asarray(np.copysign(np.maximum(*scores).reshape(values.shape), moves))
+    levels = np.abs(feeds.values)
+    levels += np.fmax.reduce(levels[:, : feeds.origin], axis=1, keepdims=True) / 50 + TINY
+    np.add(levels[:, 1:], levels[:, :-1], out=sizes[1, :, 1:])
+    sizes[1, :, 0] = 1
+    np.divide(sizes[0], sizes[1], out=sizes[1])
+    sizes[1, [name in _NO_ZERO for name in feeds.names]] = 0
+    precedent, largest = feeds.precedent(sizes)
+    units = np.maximum(precedent, np.maximum.reduce(precedent, axis=-1, keepdims=True) / 3)
+    units *= 1 + 5 / feeds.days[:, None].clip(1)
+    units[(units == 0) | (feeds.days[:, None] < 3)] = np.inf
+    recent = feeds.by_day(sizes[..., max(feeds.origin // feeds.per_day - 2, 0) * feeds.per_day :])
+    sudden = (largest > _OLD_SUDDEN * units) | (np.fmax.reduce(recent, axis=-2, initial=0) > _SUDDEN * units)
+    for row in sudden.any(axis=(0, 2)).nonzero()[0].tolist():
+        scores = np.maximum(*(feeds.by_day(sizes[:, row]) / units[:, row, None])).ravel()
+        yield row, np.copysign(scores, feeds.moves[row])
 
 
 def _read(feeds: Feeds, row: int, scores: Floats) -> tuple[list[Fault], list[Change]]:
@@ -105,7 +101,8 @@ def _read(feeds: Feeds, row: int, scores: Floats) -> tuple[list[Fault], list[Cha
         before, after = float(values[first - 1]), float(values[last - 1])
         if back and (start >= recent or strengths[at] > _OLD_SUDDEN):
             done = events[back[0]][1]
-            if abs(sizes[at]) > span / 1.5 and (start >= recent or feeds.matters(start, done, 4)):
+            far = abs(values[stop - 1] - quantile(values, 0.5)) > 1.2 * span
+            if abs(sizes[at]) > span / 1.2 and (start >= recent or (far and feeds.matters(start, done, 4))):
                 cause = f"jump from {before:.6g} to {values[stop - 1]:.6g} and back"
                 faults.append(Fault(row, "jump", first, done - 1 + margin, cause))
         elif start >= recent:
@@ -118,7 +115,7 @@ def _read(feeds: Feeds, row: int, scores: Floats) -> tuple[list[Fault], list[Cha
                     )
                 break
         elif (
-            strengths[at] > _OLD_SUDDEN / 1.5
+            strengths[at] > _OLD_SUDDEN
             and before * after > 0
             and _lasts(feeds, row, start, log(after / before))
         ):
@@ -141,16 +138,17 @@ def _is_large(feeds: Feeds, row: int, at: int, before: float, after: float, span
     size, highest = abs(log(after / before)), np.fmax.reduce(values[:at])
     if max(abs(before), abs(after)) < highest / 6:
         return False
-    if min(abs(before), abs(after)) < highest / 8:
+    if min(abs(before), abs(after)) < highest / 8 or at < feeds.origin - 3 * feeds.per_hour:
         # Any breeze is many times as strong as a calm, so the whole day must show the change.
         old, new = (
             quantile(values[max(first, 0) : first + feeds.per_day], 0.5) + TINY
             for first in (at - feeds.per_day, at)
         )
         size = min(size, 1.2 * log(new / old) * (1 if abs(after) > abs(before) else -1))
-    if quantile(values[at : at + feeds.per_day], 0.85) > 1.15 * highest:
+    usual = usual_move(daily_levels(feeds)[row])
+    if feeds.days[row] > 28 and quantile(values[at : at + feeds.per_day], 0.85) > 1.15 * highest:
         return size > log(1.3)
-    return size > max(log(1.45), 1.7 * usual_move(daily_levels(feeds)[row]))
+    return size > (log(1.4) if usual < 0.22 else max(log(2.6), 1.7 * usual))
 
 
 def _shift(feeds: Feeds, row: int, at: int, days: int) -> tuple[float, float]:

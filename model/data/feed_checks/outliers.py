@@ -18,15 +18,16 @@ _POWERS = KNOWN - WEATHER - {"price"}
 
 def far_values(feeds: Feeds) -> Iterator[Fault]:
     sample = np.sort(feeds.values[:, :: 5 * feeds.per_hour], axis=1)
-    count = np.count_nonzero(~np.isnan(sample), axis=1)[:, None]
-    low, middle, high = np.take_along_axis(sample, (count * [0.15, 0.5, 0.85]).astype(int), axis=1).T
-    spread = np.maximum(high - low, np.abs(middle)) if feeds.are_prices else high - low
-    least, most = np.fmin.reduce(feeds.values, axis=1), np.fmax.reduce(feeds.values, axis=1)
-    for sign, reach in ((1, most - middle), (-1, middle - least)):
-        for row in np.flatnonzero(reach > _DOUBTFUL[0] * spread).tolist():
-            yield from _beyond_gap(feeds, row, sign, float(middle[row]), float(spread[row]))
-    for row in np.flatnonzero((least < 0) & (low >= 0)).tolist():
-        yield from _below_zero(feeds, row, float(least[row]), float(most[row]))
+    extremes = np.fmin.reduce(feeds.values, axis=1).tolist(), np.fmax.reduce(feeds.values, axis=1).tolist()
+    counts = np.isfinite(sample).sum(axis=1).tolist()
+    for row, (count, least, most) in enumerate(zip(counts, *extremes, strict=True)):
+        low, middle, high = (sample.item(row, int(count * level)) for level in (0.15, 0.5, 0.85))
+        spread = max(high - low, abs(middle)) if feeds.are_prices else high - low
+        for sign, reach in ((1, most - middle), (-1, middle - least)):
+            if reach > _DOUBTFUL[0] * spread:
+                yield from _beyond_gap(feeds, row, sign, middle, spread)
+        if least < 0 <= low:
+            yield from _below_zero(feeds, row, least, most)
 
 
 def _beyond_gap(feeds: Feeds, row: int, sign: int, middle: float, spread: float) -> Iterator[Fault]:
@@ -61,7 +62,7 @@ def _widest_gap(feeds: Feeds, row: int, sign: int, far: Floats, runs: int) -> fl
     """The widest gap that true values leave."""
     values = present(feeds.values[row])
     # A code is often one digit, written several times.
-    digits = f"{np.abs(far).max():.9g}".replace(".", "")
+    digits = f"{np.abs(far).max():.7g}".replace(".", "")
     coded = len(digits) > 2 and len(set(digits)) == 1
     if feeds.are_prices:
         again = far.min() == far.max() and (runs > 2 or len(far) >= 3 * feeds.per_hour)
@@ -78,8 +79,10 @@ def _widest_gap(feeds: Feeds, row: int, sign: int, far: Floats, runs: int) -> fl
 
 def _below_zero(feeds: Feeds, row: int, least: float, most: float) -> Iterator[Fault]:
     """A code such as -999 is not far from the values of wind, but has the wrong sign."""
+    if feeds.names[row] not in _POWERS or least > -most / 100:
+        return
     values = feeds.values[row]
     coded = values == least
-    if feeds.names[row] in _POWERS and least < -most / 100 and not (values[~coded] < -most / 200).any():
+    if not (values[~coded] < -most / 200).any():
         for start, stop in stretches(coded).tolist():
             yield Fault(row, "outlier", start, stop, f"are {least:.6g}, where no others are negative")

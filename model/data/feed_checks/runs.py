@@ -16,7 +16,6 @@ from spotcast.model.data.feed_checks.feed import (
     changes,
     present,
     quantile,
-    repeats,
     stretches,
 )
 from spotcast.model.data.series import Floats, Ints
@@ -26,27 +25,28 @@ _LONGER = 2.2  # than the series' other runs at that time of day
 
 
 def held_values(feeds: Feeds) -> Iterator[Fault]:
-    same = repeats(feeds.values, 1)
-    steps = same.shape[1]
-    runs = stretches(same.ravel())
-    runs = runs[runs[:, 1] - runs[:, 0] > 1]
-    if not len(runs):
-        return
-    # The chance of a repeat at each time of day, from the other days and, where they are few, all hours.
-    counts = feeds.by_day(same).sum(1)
-    days = np.count_nonzero(~np.isnan(feeds.values[:, :: feeds.per_day]), axis=1)[:, None] + 1
-    surprises = np.log(days / (np.maximum(counts, 1) - 1 + days / 200 + 0.05))
-    total = np.tile(surprises.clip(0), 2).cumsum(1)
-    row, first = np.divmod(runs[:, 0], steps)
+    same, per_day = feeds.moves == 0, feeds.per_day
+    runs, hours = stretches(same.ravel()), 20 if feeds.are_prices else 36
     lengths = runs[:, 1] - runs[:, 0]
-    whole, rest = np.divmod(lengths, feeds.per_day)
-    before = (first - 1) % feeds.per_day
-    surprise = whole * total[row, feeds.per_day - 1] + total[row, before + rest] - total[row, before]
-    matters = feeds.matters(first - 1, first + lengths, 20 if feeds.are_prices else 36)
-    for at in np.flatnonzero(matters & (surprise > _SURPRISE / 3)).tolist():
-        start, stop = int(first[at]) - 1, int(first[at] + lengths[at])
-        if fault := _judge_run(feeds, int(row[at]), same[row[at]], start, stop, float(surprise[at])):
+    # Most runs are too short for their age to be worth a look.
+    young = runs[:, 1] % same.shape[1] >= feeds.origin - 3 * lengths - 3
+    young |= runs[:, 1] % same.shape[1] == 0
+    for first, last in runs[(lengths > 1) & (young | (lengths + 1 >= hours * feeds.per_hour))].tolist():
+        row, start = divmod(first - 1, same.shape[1])
+        stop = start + 1 + last - first
+        if not feeds.matters(start, stop, hours) or _as_on_the_eve(same[row], start, stop, feeds):
+            continue
+        # The chance of a repeat at each time of day comes from the other days.
+        days, others = feeds.days[row] + 1, feeds.by_day(same[row]).sum(0).clip(1) - 1
+        surprises = np.log(days / (others + days / 200 + 0.05)).clip(0)
+        surprise = float(surprises.take(np.arange(start + 1, stop), mode="wrap").sum())
+        if surprise > _SURPRISE / 3 and (fault := _judge_run(feeds, row, same[row], start, stop, surprise)):
             yield fault
+
+
+def _as_on_the_eve(same: Bools, start: int, stop: int, feeds: Feeds) -> bool:
+    eve = same[max(start + 1 - feeds.per_day, 0) : max(stop - feeds.per_day, 0)]
+    return stop - start < feeds.per_day and np.count_nonzero(eve) > 0.75 * (stop - start - 1)
 
 
 def _judge_run(feeds: Feeds, row: int, same: Bools, start: int, stop: int, surprise: float) -> Fault | None:
@@ -69,6 +69,9 @@ def _judge_run(feeds: Feeds, row: int, same: Bools, start: int, stop: int, surpr
     runs[:, 0] -= 1
     runs = runs[runs[:, 0] != start]
     if length <= _LONGER * _habit(feeds, runs, start, stop):
+        return None
+    longest = int((runs[:, 1] - runs[:, 0]).max(initial=0))
+    if value and not abrupt and feeds.origin - stop > 3 * length and length < 3 * longest:
         return None
     visits = int(np.count_nonzero(values[runs[:, 0]] == value))
     at_rest = _prices_rest if feeds.are_prices else _covariate_rests
@@ -165,10 +168,12 @@ def _with_edge(values: Floats, start: int, abrupt: bool) -> int:
 
 def repeated_days(feeds: Feeds) -> Iterator[Fault]:
     per_day, shortest = feeds.per_day, 6 * feeds.per_hour
-    same = repeats(feeds.values, per_day)
-    # A value that is held says nothing here.
-    telling = same & (feeds.values != np.roll(feeds.values, 1, axis=1))
-    for row in np.flatnonzero(np.count_nonzero(telling, axis=1) >= 6).tolist():
+    same = changes(feeds.values, per_day) == 0
+    telling = same & (feeds.moves != 0)  # a value that is held says nothing here
+    in_a_row = telling[:, feeds.per_hour :] & telling[:, : -feeds.per_hour]
+    if np.count_nonzero(in_a_row) < 3:
+        return
+    for row in np.flatnonzero(in_a_row.sum(axis=1) >= 3).tolist():
         runs = stretches(same[row])
         count = np.concatenate([[0], telling[row].cumsum()])
         counts = count[runs[:, 1]] - count[runs[:, 0]]

@@ -8,15 +8,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from math import exp, log
+from statistics import median
 
 import numpy as np
 
-from spotcast.model.data.feed_checks.feed import TINY, Fault, Feeds, changes, present, quantile, repeats
-from spotcast.model.data.series import HOUR, Floats
+from spotcast.model.data.feed_checks.feed import TINY, Fault, Feeds, changes, present, quantile
+from spotcast.model.data.series import DAY, HOUR, Floats
 from spotcast.model.limits import MIN_HISTORY
 
 SHORTEST = 12 * HOUR  # of prices in another unit; fewer are judged as outliers
 _LEAST = log(3)
+_SHARP = log(6.7)  # for a change that has lasted only a day or two
 _UNHEARD_OF = log(400)  # Texas in February 2021 came to 300 times its level
 
 
@@ -30,7 +32,7 @@ def changes_of_unit(feeds: Feeds) -> Iterator[Fault]:
     levels = daily_levels(feeds)
     least = _LEAST if feeds.are_prices else log(100)
     spans = np.fmax.reduce(levels, axis=1) - np.fmin.reduce(levels, axis=1)
-    for row in np.flatnonzero(spans > least).tolist():
+    for row in (spans > least).nonzero()[0].tolist():
         suspects = list(_suspects(feeds.values[row], levels[row], feeds.per_day, least))
         if not suspects:
             continue
@@ -81,12 +83,15 @@ def _suspects(values: Floats, all_levels: Floats, per_day: int, least: float) ->
     signs, sizes = np.sign(moves[1:-1]), np.abs(moves[1:-1])
     helped = np.maximum(np.maximum(moves[2:] * signs, moves[:-2] * signs), 0)
     for day in np.flatnonzero((sizes + helped > least) & (sizes >= helped)).tolist():
-        old, new = levels[max(day - 2, 0) : day + 1], levels[day + 1 : day + 4]
-        pick = np.min if signs[day] > 0 else np.max
-        before, after = float(np.median(old)), float(np.median(new))
+        old, new = levels[max(day - 6, 0) : day + 1].tolist(), levels[day + 1 : day + 8].tolist()
+        if (median(new) - median(old)) * signs[day] < least and sizes[day] + helped[day] < _SHARP:
+            continue
+        before, after = median(old[-3:]), median(new[:3])
         if (after - before) * signs[day] < sizes[day] / 2:  # it does not last
-            before, after = float(pick(old[-2:])), float(-pick(-new[:2]))
-        first, last = days[max(day - 1, 0)] * per_day, (days[min(day + 2, len(days) - 1)] + 1) * per_day
+            before, after = (min(old[-2:]), max(new[:2])) if signs[day] > 0 else (max(old[-2:]), min(new[:2]))
+        first, last = days[day] * per_day, (days[day + 1] + 1) * per_day
+        first -= per_day * (moves[day] * signs[day] > least / 2)
+        last += per_day * (moves[day + 2] * signs[day] > least / 3)
         # The likeliest first step of the new level, if sizes are exponential about either.
         odds = np.abs(values[first:last]) * (exp(-before) - exp(-after)) + before - after
         at = first + np.append(0, np.nan_to_num(odds).clip(-20, 20).cumsum()).argmin()
@@ -107,12 +112,20 @@ def _in_prices(feeds: Feeds, suspects: list[Change], levels: Floats) -> list[Cha
     found = {}
     for seam in seams:
         day = seam.at // feeds.per_day
-        if seam.lasts(max(usual_move(levels), 0.85 * usual_move(levels[max(day - 14, 0) : day + 14]))):
+        usual = max(usual_move(levels), 0.7 * usual_move(levels[max(day - 14, 0) : day + 14]))
+        apart = quantile(levels[max(day - 7, 0) : day], 0.2) - quantile(levels[day : day + 7], 0.8)
+        if seam.lasts(usual):
             found[seam.at] = seam.sign * seam.size
+        elif seam.is_hidden(usual, apart):  # its place is unsure, so a little more is masked
+            found[min(seam.at + feeds.per_day // 2, feeds.values.shape[1])] = -float(seam.weeks[0, 1])
     # A stretch in another unit has a seam on either side.
     for one, other in pairwise(seam for seam in seams if seam.is_sharp()):
         long = (other.at - one.at) * feeds.step >= SHORTEST
-        if long and one.sign != other.sign and abs(one.size - other.size) < max(0.5, one.size / 2 - 1):
+        if (
+            long
+            and one.sign != other.sign
+            and (abs(one.size - other.size) < 0.5 or min(one.size, other.size) > log(50))
+        ):
             found |= {one.at: one.sign * one.size, other.at: other.sign * one.size}
     return [Change(at, size) for at, size in sorted(found.items())]
 
@@ -126,7 +139,7 @@ class _Seam:
     step: float  # from the price before to the price after
     beside: float  # the largest other move within two hours
     day: Floats  # of the median and of the high prices, from the day before to the day after
-    weeks: Floats  # the same over one week, then over four
+    weeks: Floats  # the same over one week and over four: (2, 2)
     days_before: float
     days_after: float
 
@@ -134,32 +147,35 @@ class _Seam:
     def near(cls, feeds: Feeds, change: Change) -> "_Seam | None":
         per_hour, per_day, sign = feeds.per_hour, feeds.per_day, 1 if change.size > 0 else -1
         known = np.flatnonzero(~np.isnan(feeds.values[0]))
-        sizes = np.abs(feeds.values[0, known]) + TINY
+        sizes = np.abs(feeds.values[0].take(known)) + TINY
         at = int(known.searchsorted(change.at))
-        first = max(at - 5 * per_hour, 1)
-        moves = sign * np.diff(np.log(sizes[first - 1 : at + 5 * per_hour]))
-        if not len(moves):
+        if not 0 < at < len(sizes):
             return None
-        distance = np.abs(np.arange(first, first + len(moves)) - at) / per_hour
-        best = int((np.abs(moves - abs(change.size)) + 0.05 * distance).argmin())
+        # The step nearby that best fits the change, and that stands alone.
+        first = max(at - per_day - per_hour, 1)
+        moves = sign * np.diff(np.log(sizes[first - 1 : at + per_day + per_hour]))
+        others = np.pad(np.abs(moves), 1)
+        distance = np.abs(np.arange(first - at, first - at + len(moves))) / per_day
+        misfit = np.abs(moves - abs(change.size)) + (others[2:] + others[:-2]).clip(0, 2) / 2 + 0.7 * distance
+        best = int(misfit.argmin() if misfit.min() < 1.5 else distance.argmin())
         at, step = first + best, float(moves[best])
-        if step < 1 and abs(change.size) < _UNHEARD_OF:
-            return None
         moves[best] = 0
         beside = float(np.abs(moves[max(best - 2 * per_hour, 0) : best + 2 * per_hour + 1]).max())
+        if (step < 1 or beside > step / 2) and abs(change.size) < log(5):
+            return None
         if (known[at] - known[at - 1]) > per_day and abs(change.size) < log(100):
             return None  # anything can happen in a long gap
         sides = [
             (sizes[max(at - days * per_day, 0) : at], sizes[at : at + days * per_day]) for days in (1, 7, 28)
         ]
         shifts = sign * np.array([_heights(after) - _heights(before) for before, after in sides])
-        held = float(repeats(sides[1][sign < 0], per_hour).mean())
-        if held > 0.9 or (held > 0.3 and np.ptp(shifts[:2]) > 1):
+        held = float(np.mean(changes(sides[1][sign < 0], per_hour) == 0))
+        if shifts[0, 1] > log(1e12) or held > 0.9 or (held > 0.3 and np.ptp(shifts[:2]) > 1):
             return None  # the lower side is a floor
-        if step < log(5) and min(_hourly_move(side, per_hour) for side in sides[1]) < 0.015:
+        if abs(change.size) < log(7) and min(_hourly_move(side, per_hour) for side in sides[1]) < 0.015:
             return None  # such prices move in steps anyway
         before, after = at / per_day, (len(sizes) - at) / per_day
-        return cls(int(known[at]), sign, step, beside, shifts[0], shifts[1:].ravel(), before, after)
+        return cls(int(known[at]), sign, step, beside, shifts[0], shifts[1:], before, after)
 
     @property
     def size(self) -> float:
@@ -169,19 +185,33 @@ class _Seam:
     def is_sharp(self) -> bool:
         if self.day.min() > log(30) and (self.step > log(25) or self.day[1] > _UNHEARD_OF):
             return bool(np.ptp(self.day) < 5)
-        return self.step > 1.9 and self.beside < self.step / 3 and max(abs(self.day - self.step)) < 1
+        return self.step > _SHARP and self.beside < self.step / 3 and max(abs(self.day - self.step)) < 1
 
     def lasts(self, usual: float) -> bool:
-        least, shorter = float(self.weeks.min()), min(self.days_before, self.days_after)
-        if least < max(_LEAST, 3 * usual) or self.days_after * 24 * HOUR < SHORTEST:
+        """`usual` is the daily level's usual move."""
+        middle, high = float(self.weeks[:, 0].min()), float(self.weeks[:, 1].min())
+        shorter = min(self.days_before, self.days_after)
+        # Prices truly rise so, and smaller ones in the past mislead little.
+        least = _SHARP if self.sign > 0 else _LEAST
+        if min(high, self.size) < _LEAST or middle < high / 3 or self.days_after * DAY < SHORTEST:
             return False
-        if least > log(100):
-            return self.is_sharp() or (shorter >= 2 and least > _UNHEARD_OF)
-        if shorter < 1.9:
-            return self.is_sharp() and least > 1.6
-        if abs(self.step - self.weeks[1]) < 0.7 and self.beside < self.step / 2 and self.day[1] > _LEAST / 2:
+        if self.is_sharp() and self.beside < self.step / 5 and high > 0.65 * self.step:
             return True
-        return shorter >= 5 and least > max(1.6, 6 * usual) and self.day.min() > least / 2
+        if min(middle, high) > log(50) and (self.is_sharp() or (shorter >= 2 and high > _UNHEARD_OF)):
+            return True
+        if high < 3 * usual or middle < _LEAST or self.size < least:
+            return False
+        if shorter < 1.9:
+            return self.is_sharp() and high > 1.6
+        return abs(self.step - self.weeks[0, 1]) < 0.7 and self.beside < self.step / 2 and self.day[1] > 0.6
+
+    def is_hidden(self, usual: float, apart: float) -> bool:
+        """Among prices near zero a seam leaves no clear step, so the days must tell."""
+        lasting = min(self.days_before, self.days_after) >= 3 and np.ptp(self.weeks) < 1
+        rough = self.beside > 0.6 or self.step > 1.5
+        return bool(
+            self.sign < 0 and lasting and rough and apart > 1.3 and self.weeks.min() > max(1.5, 3.5 * usual)
+        )
 
 
 def _hourly_move(sizes: Floats, per_hour: int) -> float:
@@ -190,4 +220,4 @@ def _hourly_move(sizes: Floats, per_hour: int) -> float:
 
 def _heights(sizes: Floats) -> Floats:
     ordered = np.sort(sizes)
-    return np.log(ordered[[len(ordered) // 2, int(0.85 * len(ordered))]])
+    return np.log(ordered.take((len(ordered) // 2, int(0.85 * len(ordered)))))

@@ -59,7 +59,7 @@ def doubtful_prices(feeds: Feeds) -> Iterator[Fault]:
 def _units(feeds: Feeds, moves: Floats) -> Floats:
     """The leaps that have a precedent, on each scale and at each time of day."""
     precedent = feeds.precedent(np.array([np.abs(moves[0]), moves[1] * 0.6]))[0]
-    least = [[precedent[0].sum() / feeds.per_day / 2 or np.inf], [0.3]]
+    least = [[precedent[0].sum() / feeds.per_day / 2 or np.inf], [0.2]]
     return np.asarray(np.maximum(precedent, least) * (1.1 + 3 / max(feeds.days[0], 1)))
 
 

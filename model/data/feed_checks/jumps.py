@@ -145,10 +145,10 @@ def _is_large(feeds: Feeds, row: int, at: int, before: float, after: float, span
             for first in (at - feeds.per_day, at)
         )
         size = min(size, 1.2 * log(new / old) * (1 if abs(after) > abs(before) else -1))
-    usual = usual_move(daily_levels(feeds)[row])
+    levels = daily_levels(feeds)[row]
     if feeds.days[row] > 28 and quantile(values[at : at + feeds.per_day], 0.85) > 1.15 * highest:
         return size > log(1.3)
-    return size > (log(1.4) if usual < 0.22 else max(log(2.6), 1.7 * usual))
+    return size > (log(1.35) if usual_move(levels, 0.4) < 0.1 else max(log(2.6), 1.7 * usual_move(levels)))
 
 
 def _shift(feeds: Feeds, row: int, at: int, days: int) -> tuple[float, float]:

@@ -34,7 +34,12 @@ def held_values(feeds: Feeds) -> Iterator[Fault]:
     for first, last in runs[(lengths > 1) & (young | (lengths + 1 >= hours * feeds.per_hour))].tolist():
         row, start = divmod(first - 1, same.shape[1])
         stop = start + 1 + last - first
-        if not feeds.matters(start, stop, hours) or _as_on_the_eve(same[row], start, stop, feeds):
+        if not feeds.matters(start, stop, hours):
+            continue
+        if feeds.are_prices and _under_the_floor(feeds, start, stop):
+            yield Fault(row, "zero", start, stop, "are zero")
+            continue
+        if _as_on_the_eve(same[row], start, stop, feeds):
             continue
         # The chance of a repeat at each time of day comes from the other days.
         days, others = feeds.days[row] + 1, feeds.by_day(same[row]).sum(0).clip(1) - 1
@@ -42,6 +47,15 @@ def held_values(feeds: Feeds) -> Iterator[Fault]:
         surprise = float(surprises.take(np.arange(start + 1, stop), mode="wrap").sum())
         if surprise > _SURPRISE / 3 and (fault := _judge_run(feeds, row, same[row], start, stop, surprise)):
             yield fault
+
+
+def _under_the_floor(feeds: Feeds, start: int, stop: int) -> bool:
+    """Zeros, in a market that has come nowhere near zero. Its habit of other runs is no excuse for them."""
+    prices = feeds.values[0]
+    if prices[start] or stop - start < 3 * feeds.per_hour:
+        return False
+    others = present(np.delete(prices, slice(start, stop)))
+    return len(others) > max(7 * feeds.per_day, stop - start) and others.min() > quantile(others, 0.5) / 12
 
 
 def _as_on_the_eve(same: Bools, start: int, stop: int, feeds: Feeds) -> bool:
@@ -124,9 +138,9 @@ def _prices_rest(
     value, low, high = prices[start], quantile(others, 0.01), quantile(others, 0.99)
     near = (high - low) / 50
     extreme = not low + near < value < high - near
-    if visits > 1 and value and low - 3 * (high - low) < value < high + 3 * (high - low):
-        return True
-    if extreme and visits > 1 and np.mean(np.abs(others - value) <= near / 4) > 0.08:
+    share = np.mean(np.abs(others - value) <= (near / 4 if extreme else 0))
+    within = low - 3 * (high - low) < value < high + 3 * (high - low)
+    if visits > 1 and within and (extreme or share > 0.02 if value else extreme and share > 0.08):
         return True
     # Where whole days are flat, a new level may last for months.
     days = feeds.by_day(prices[: start - start % feeds.per_day])
@@ -141,7 +155,7 @@ def _prices_rest(
     close = np.abs(prices - value) <= 4 * near
     close[start:stop] = False
     days = feeds.around(feeds.by_day(close).sum(0))[np.arange(start, stop) % feeds.per_day]
-    return bool(visits > 2 and days.min() > 3 + len(others) / feeds.per_day / 12)
+    return bool(not value and visits > 2 and days.min() > 3 + len(others) / feeds.per_day / 12)
 
 
 def _covariate_rests(

@@ -67,10 +67,10 @@ def other_units(feeds: Feeds, row: int, found: list[Change]) -> Iterator[Fault]:
         yield Fault(row, "unit", edges[part], edges[part + 1], cause)
 
 
-def usual_move(levels: Floats) -> float:
-    """Of the level, from one day to the next."""
+def usual_move(levels: Floats, share: float = 0.7) -> float:
+    """The move of the level that this share of the days stay within."""
     moves = np.abs(np.diff(present(levels)))
-    return quantile(moves, 0.7) if len(moves) > 5 else float(moves.min(initial=0.3))
+    return quantile(moves, share) if len(moves) > 5 else float(moves.min(initial=0.3))
 
 
 def _suspects(values: Floats, all_levels: Floats, per_day: int, least: float) -> Iterator[Change]:
@@ -207,7 +207,7 @@ class _Seam:
 
     def is_hidden(self, usual: float, apart: float) -> bool:
         """Among prices near zero a seam leaves no clear step, so the days must tell."""
-        lasting = min(self.days_before, self.days_after) >= 3 and np.ptp(self.weeks) < 1
+        lasting = self.days_after >= 3 and self.days_before >= 6 and np.ptp(self.weeks) < 1
         rough = self.beside > 0.6 or self.step > 1.5
         return bool(
             self.sign < 0 and lasting and rough and apart > 1.3 and self.weeks.min() > max(1.5, 3.5 * usual)

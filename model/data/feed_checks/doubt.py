@@ -12,42 +12,34 @@ from spotcast.model.data.feed_checks.feed import TINY, Fault, Feeds, changes, qu
 from spotcast.model.data.series import Floats
 
 _DOUBTFUL = (3.2, 5.0)  # times the leaps that have a precedent: trust falls from 1 to 0
-_HOURS = 30  # how far back a leap is looked for
+_HOURS = 24  # how far back a leap is looked for
+_PROVEN = np.array([[8], [30]])  # hours after which a leap, and a fall to nothing, count half
 _FADE = 12  # hours in which a price's departure from the usual falls to a third
 
 
 def doubtful_prices(feeds: Feeds) -> Iterator[Fault]:
-    prices = feeds.values[0]
-    end = len(prices)
-    first = max(end - _HOURS * feeds.per_hour, 1)
-    # A fall to nothing is a small leap, but a large one on a scale that is like a logarithm.
-    level = quantile(np.abs(prices[:: 5 * feeds.per_hour]), 0.6)
-    knee = level / 10
-    if not knee > TINY or end < 2 * feeds.per_day:
+    prices, end = feeds.values[0], feeds.values.shape[1]
+    first, level = end - _HOURS * feeds.per_hour, quantile(np.abs(prices[:: 5 * feeds.per_hour]), 0.6)
+    if not level > TINY or end < 2 * feeds.per_day:
         return
 
     def scales(values: Floats) -> Floats:
-        return np.array([values, -np.log(np.maximum(values, 0) + knee)])
+        """A fall to nothing is a small leap, so it has a scale of its own, like a logarithm."""
+        return np.array([values, -np.log(np.maximum(values, 0) + level / 10)])
 
     moves = changes(scales(prices), 1)
-    # A leap that has held for hours is more likely true.
-    hours = np.arange(end - first - 1, -1, -1) / feeds.per_hour
-    units = _units(feeds, moves).take(np.arange(first, end), axis=1, mode="wrap") * (1 + hours / _HOURS)
-    # A market that is already far from its level moves further.
-    np.fmax(
-        units[0],
-        np.abs(prices[first - 1 : -1]) / 2 - level,
-        out=units[0],
-    )
+    units = _units(feeds, moves).take(np.arange(first, end), axis=1, mode="wrap")
+    # A market that is already far from its level moves further, and a leap that lasts is more likely true.
+    np.fmax(units[0], np.abs(prices[first - 1 : -1]) - 3 * level, out=units[0])
+    units *= 1 + np.arange(end - first - 1, -1, -1) / feeds.per_hour / _PROVEN
     leaps = moves[:, first:] / units
     for at in (np.maximum(np.abs(leaps[0]), leaps[1]) > _DOUBTFUL[0]).nonzero()[0].tolist():
-        start, expected = first + at, estimate(feeds, first + at, end)
-        signs = np.array([[np.sign(leaps[0, at])], [1]])
-        # The end of a spike is a leap too, but back to the usual.
-        sent, *references = (
-            signs * scales(each) for each in (prices[start:], expected, usual_prices(feeds, start, end))
-        )
-        away = (sent - np.fmax(*references)) / units[:, at, None]
+        start, sign = first + at, np.sign(leaps[0, at])
+        expected = estimate(feeds, start, end)
+        # The end of a spike is a leap too, but to prices that the week has seen.
+        week = _week_before(feeds, start, end)
+        seen = np.fmax(np.fmax.reduce(sign * np.array([*week, expected])), sign * level) * sign
+        away = (scales(prices[start:]) - scales(seen)) * [[sign], [1]] / units[:, at, None]
         score = max(
             min(leap, float(steps[-1]), quantile(steps, 0.25))
             for leap, steps in zip((abs(leaps[0, at]), leaps[1, at]), away, strict=True)
@@ -58,7 +50,7 @@ def doubtful_prices(feeds: Feeds) -> Iterator[Fault]:
 
 def _units(feeds: Feeds, moves: Floats) -> Floats:
     """The leaps that have a precedent, on each scale and at each time of day."""
-    precedent = feeds.precedent(np.array([np.abs(moves[0]), moves[1] * 0.6]))[0]
+    precedent = feeds.precedent(np.array([np.abs(moves[0]), 0.6 * moves[1]]))[0]
     least = [[precedent[0].sum() / feeds.per_day / 2 or np.inf], [0.2]]
     return np.asarray(np.maximum(precedent, least) * (1.1 + 3 / max(feeds.days[0], 1)))
 
@@ -73,16 +65,16 @@ def discounted(prices: Floats, start: int, expected: Floats, trust: float) -> Fa
     return Fault(0, "doubtful", start, stop, cause, expected + trust**2 * (sent - expected))
 
 
-def usual_prices(feeds: Feeds, start: int, stop: int) -> Floats:
-    """The median at the same times of day, over the week before."""
+def _week_before(feeds: Feeds, start: int, stop: int) -> Floats:
+    """The prices at the same times of day: (7, steps)."""
     steps = np.arange(start, stop) - feeds.per_day * np.arange(1, 8)[:, None]
-    week = np.sort(np.where(steps >= 0, feeds.values[0, steps.clip(0)], np.nan), axis=0)
-    return np.asarray(week[np.count_nonzero(~np.isnan(week), axis=0) // 2, np.arange(stop - start)])
+    return np.where(steps >= 0, feeds.values[0, steps.clip(0)], np.nan)
 
 
 def estimate(feeds: Feeds, start: int, stop: int) -> Floats:
     """The prices to expect from `start` on: the usual ones, and a fading part of the last departure."""
-    before, usual = feeds.values[0, start - 1], usual_prices(feeds, start - 1, stop)
+    before, week = feeds.values[0, start - 1], np.sort(_week_before(feeds, start - 1, stop), axis=0)
+    usual = week[np.isfinite(week).sum(axis=0) // 2, np.arange(week.shape[1])]
     fading = np.exp(-np.arange(1, stop - start + 1) / (_FADE * feeds.per_hour))
     expected = usual[1:] + (before - usual[0]) * fading
     return np.asarray(np.where(np.isnan(expected), before, expected))

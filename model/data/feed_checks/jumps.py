@@ -12,7 +12,7 @@ from spotcast.model.limits import MIN_HISTORY
 
 _SUDDEN, _OLD_SUDDEN = 2.5, 4.5  # times the jumps that have a precedent
 _NO_ZERO = ("temperature", "dew_point")  # their shares mean nothing
-_RECORD = 1.6  # times the highest value of four weeks or more
+_RECORD = 2.0  # times the highest value of four weeks or more
 _COMPANY = log(2)  # how near to another covariate's factor a level must come, to share its change of unit
 
 
@@ -146,9 +146,11 @@ def _is_large(feeds: Feeds, row: int, at: int, before: float, after: float, span
         )
         size = min(size, 1.2 * log(new / old) * (1 if abs(after) > abs(before) else -1))
     levels = daily_levels(feeds)[row]
+    if usual_move(levels, 0.4) < 0.1:  # as steady as load
+        return size > log(1.35)
     if feeds.days[row] > 28 and quantile(values[at : at + feeds.per_day], 0.85) > 1.15 * highest:
-        return size > log(1.3)
-    return size > (log(1.35) if usual_move(levels, 0.4) < 0.1 else max(log(2.6), 1.7 * usual_move(levels)))
+        return size > log(1.7)
+    return size > max(log(2.6), 1.7 * usual_move(levels))
 
 
 def _shift(feeds: Feeds, row: int, at: int, days: int) -> tuple[float, float]:

@@ -85,7 +85,8 @@ def _judge_run(feeds: Feeds, row: int, same: Bools, start: int, stop: int, surpr
     if length <= _LONGER * _habit(feeds, runs, start, stop):
         return None
     longest = int((runs[:, 1] - runs[:, 0]).max(initial=0))
-    if value and not abrupt and feeds.origin - stop > 3 * length and length < 3 * longest:
+    sticky = np.count_nonzero(moves == 0) > len(moves) / 5
+    if value and not abrupt and (sticky or feeds.origin - stop > 3 * length) and length < 2.5 * longest:
         return None
     visits = int(np.count_nonzero(values[runs[:, 0]] == value))
     at_rest = _prices_rest if feeds.are_prices else _covariate_rests
@@ -140,7 +141,13 @@ def _prices_rest(
     extreme = not low + near < value < high - near
     share = np.mean(np.abs(others - value) <= (near / 4 if extreme else 0))
     within = low - 3 * (high - low) < value < high + 3 * (high - low)
-    if visits > 1 and within and (extreme or share > 0.02 if value else extreme and share > 0.08):
+    if (
+        visits > 1
+        and within
+        and (
+            extreme or (share > 0.02 and stop - start < feeds.per_day) if value else extreme and share > 0.08
+        )
+    ):
         return True
     # Where whole days are flat, a new level may last for months.
     days = feeds.by_day(prices[: start - start % feeds.per_day])

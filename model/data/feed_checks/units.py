@@ -172,6 +172,9 @@ class _Seam:
         held = float(np.mean(changes(sides[1][sign < 0], per_hour) == 0))
         if shifts[0, 1] > log(1e12) or held > 0.9 or (held > 0.3 and np.ptp(shifts[:2]) > 1):
             return None  # the lower side is a floor
+        signed = feeds.values[0].take(known[max(at - per_day, 0) : at + per_day])
+        if len(sizes) - at < 2 * per_day and step < _UNHEARD_OF and sign < 0 and np.mean(signed <= 0) > 0.1:
+            return None  # a windy day
         if abs(change.size) < log(7) and min(_hourly_move(side, per_hour) for side in sides[1]) < 0.015:
             return None  # such prices move in steps anyway
         before, after = at / per_day, (len(sizes) - at) / per_day
@@ -183,7 +186,7 @@ class _Seam:
         return self.step if abs(self.step - self.day[1]) < 1 else float(self.day[1])
 
     def is_sharp(self) -> bool:
-        if self.day.min() > log(30) and (self.step > log(25) or self.day[1] > _UNHEARD_OF):
+        if self.day.min() > log(150) and (self.step > log(25) or self.day[1] > _UNHEARD_OF):
             return bool(np.ptp(self.day) < 5)
         return self.step > _SHARP and self.beside < self.step / 3 and max(abs(self.day - self.step)) < 1
 
@@ -195,11 +198,12 @@ class _Seam:
         least = _SHARP if self.sign > 0 else _LEAST
         if min(high, self.size) < _LEAST or middle < high / 3 or self.days_after * DAY < SHORTEST:
             return False
-        if self.is_sharp() and self.beside < self.step / 5 and high > 0.65 * self.step:
+        matches = self.weeks.max() < self.step + 1.3
+        if matches and self.is_sharp() and self.beside < self.step / 5 and high > 0.65 * self.step:
             return True
         if min(middle, high) > log(50) and (self.is_sharp() or (shorter >= 2 and high > _UNHEARD_OF)):
             return True
-        if high < 3 * usual or middle < _LEAST or self.size < least:
+        if not matches or high < 3 * usual or middle < _LEAST or self.size < least:
             return False
         if shorter < 1.9:
             return self.is_sharp() and high > 1.6

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from spotcast.model.bundle import Manifest
 from spotcast.model.data.feed_checks import Finding, judge
+from spotcast.model.data.feed_checks.price_units import SHORTEST
 from spotcast.model.data.feed_checks.report import ADVICE, describe, notice
-from spotcast.model.data.feed_checks.units import SHORTEST
 from spotcast.model.data.series import DAY, HOUR, Floats, Ints, extent
 from spotcast.model.data.table import Table, Window, fill_gaps
 from spotcast.model.data.time import add_days, show
@@ -186,11 +186,17 @@ def _judge_covariates(table: Table, window: Window) -> tuple[Window, list[Findin
     hidden = np.isnan(window.covariates)
     if np.count_nonzero(hidden):
         sent = np.where(hidden, np.nan, sent)
+    # A jump must show across a short gap, so the last value stands in for it.
+    gaps = np.isnan(sent) > hidden
+    if np.count_nonzero(gaps):
+        sent = np.take_along_axis(sent, np.maximum.accumulate(np.arange(steps) * ~gaps, axis=1), axis=1)
     verdict = judge(window.names, sent, window.origin - history * window.step, window.step, window.origin)
     if not verdict.findings:
         return window, []
     faulty = np.isin(window.names, [finding.name for finding in verdict.findings if finding.masked])
-    filled = np.where(hidden, np.nan, fill_gaps(verdict.values, SHORT_GAP // window.step))
+    filled = np.where(
+        hidden, np.nan, fill_gaps(np.where(gaps, np.nan, verdict.values), SHORT_GAP // window.step)
+    )
     return replace(window, covariates=np.where(faulty[:, None], filled, window.covariates)), verdict.findings
 
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from spotcast.model.data.feed_checks.doubt import doubtful_prices, estimate
 from spotcast.model.data.feed_checks.feed import Fault, Feeds
+from spotcast.model.data.feed_checks.held import held_values
 from spotcast.model.data.feed_checks.jumps import jumps
 from spotcast.model.data.feed_checks.outliers import far_values
+from spotcast.model.data.feed_checks.repeated import repeated_days
 from spotcast.model.data.feed_checks.report import Finding, notice
-from spotcast.model.data.feed_checks.runs import held_values, repeated_days
 from spotcast.model.data.feed_checks.units import changes_of_unit
 from spotcast.model.data.series import DAY, Floats
 from spotcast.model.data.table import Table
@@ -72,8 +73,8 @@ def _in_hindsight(table: Table, names: tuple[str, ...], sent: Floats, last: tupl
         for part in stretches:
             start = table.start + part.start * table.step
             verdict = _apply(checks, names, values[:, part], start, table.step, _HINDSIGHT)
-            values[:, part] = verdict.values
-            findings += verdict.findings
+            values[:, part][np.isnan(verdict.values)] = np.nan  # a price that is only doubtful stays
+            findings += [finding for finding in verdict.findings if finding.masked]
     return Verdict(values, findings)
 
 

@@ -13,7 +13,7 @@ from spotcast.model.data.series import Floats
 
 _DOUBTFUL = (3.2, 5.0)  # times the leaps that have a precedent: trust falls from 1 to 0
 _HOURS = 24  # how far back a leap is looked for
-_PROVEN = np.array([[8], [30]])  # hours after which a leap, and a fall to nothing, count half
+_PROVEN = np.array([[16], [30]])  # hours after which a leap, and a fall to nothing, count half
 _FADE = 12  # hours in which a price's departure from the usual falls to a third
 
 

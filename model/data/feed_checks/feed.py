@@ -36,9 +36,7 @@ class Feeds:
     """The prices alone, or covariates, over whole days. Each check sees what the earlier ones have left."""
 
     names: tuple[str, ...]
-    values: (
-        Floats  # (names, steps); NaN is missing. Single precision hides what averaging does to equal values
-    )
+    values: Floats  # (names, steps); NaN is missing. Single precision hides the rounding of averages
     step: int
     origin: int  # the step at which the forecast starts; far past the end for a judgement in hindsight
 
@@ -87,13 +85,13 @@ class Feeds:
             ..., -1, :
         ]
 
-    def matters(self, start: int, stop: int, hours: float) -> bool:
-        """Whether a run is long enough for its age; `hours` always is.
+    def matters(self, start: Ints | int, stop: Ints | int, hours: float) -> Bools:
+        """Whether runs are long enough for their age; `hours` always is.
 
         A short run weeks ago hardly moves the forecast, and one mistaken for a fault would stay so for weeks.
         """
         age = (self.origin - stop) / (3 if self.are_prices else 1)
-        return stop - start >= min(age, hours * self.per_hour)
+        return np.asarray(stop - start >= np.minimum(age, hours * self.per_hour))
 
     def may_leap(self, row: int) -> bool:
         """Whether a covariate may truly leap and stay there, as an outage or a fuel price does.

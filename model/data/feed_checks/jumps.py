@@ -1,19 +1,20 @@
 """Covariates that jump as they never do at that time of day: into a code, a zero or another unit."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from math import log
 
 import numpy as np
 
 from spotcast.model.data.feed_checks.feed import TINY, Fault, Feeds, present, quantile, stretches
-from spotcast.model.data.feed_checks.units import Change, daily_levels, other_units, usual_move
+from spotcast.model.data.feed_checks.levels import Change, daily_levels, other_units, usual_move
 from spotcast.model.data.series import INSTANTS, Floats
 from spotcast.model.limits import MIN_HISTORY
 
 _SUDDEN, _OLD_SUDDEN = 2.5, 4.5  # times the jumps that have a precedent
 _NO_ZERO = ("temperature", "dew_point")  # their shares mean nothing
 _RECORD = 2.0  # times the highest value of four weeks or more
-_COMPANY = log(2)  # how near to another covariate's factor a level must come, to share its change of unit
+_COMPANY = log(4)  # how near to another covariate's factor a level must come, to share its change of unit
 
 
 def jumps(feeds: Feeds) -> Iterator[Fault]:
@@ -52,7 +53,7 @@ def _in_the_dark(feeds: Feeds) -> Iterator[tuple[int, Change]]:
 
 
 def _scores(feeds: Feeds) -> Iterator[tuple[int, Floats]]:
-    """For each series that has a sudden jump: all its moves, in units of their precedent, with their signs."""
+    """For each series with a sudden jump: its signed moves, in units of their precedent."""
     sizes = np.empty((2, *feeds.values.shape), dtype=np.float32)
     np.abs(feeds.moves, out=sizes[0])
     # A change of unit at a low level is a small jump, but a large share.
@@ -73,54 +74,64 @@ def _scores(feeds: Feeds) -> Iterator[tuple[int, Floats]]:
         yield row, np.copysign(scores, feeds.moves[row])
 
 
+@dataclass(frozen=True)
+class _Jump:
+    """Steps in a row that move one way, each further than is usual."""
+
+    start: int
+    stop: int
+    size: float
+    score: float  # the largest
+
+
 def _read(feeds: Feeds, row: int, scores: Floats) -> tuple[list[Fault], list[Change]]:
     """The stretches that the series jumps into and out of, and the jumps from which it does not return."""
-    values, per_day = feeds.values[row], feeds.per_day
+    values, recent = feeds.values[row], feeds.origin - MIN_HISTORY // feeds.step
     span = quantile(values[: feeds.origin], 0.95) - quantile(values[: feeds.origin], 0.05)
     # Readings at instants are joined by lines, which spread a jump over two hours.
     margin = feeds.per_hour * (feeds.names[row] in INSTANTS)
-    events = sorted([*stretches(scores > 1.2).tolist(), *stretches(scores < -1.2).tolist()])
-    sizes = [float(values[stop - 1] - values[start - 1]) for start, stop in events]
-    strengths = [float(np.abs(scores[start:stop]).max()) for start, stop in events]
-    recent = feeds.origin - MIN_HISTORY // feeds.step
+    found = [
+        _Jump(start, stop, float(values[stop - 1] - values[start - 1]), float(abs(scores[start:stop]).max()))
+        for start, stop in sorted([*stretches(scores > 1.2).tolist(), *stretches(scores < -1.2).tolist()])
+    ]
     faults, lasting, done = [], [], 0
-    for at, (start, stop) in enumerate(events):
-        peak = start + int(np.abs(scores[start:stop]).argmax())
-        if start < done or strengths[at] < _SUDDEN or _slides(values, peak, feeds.per_hour):
+    for at, jump in enumerate(found):
+        is_recent = jump.start >= recent
+        if jump.start < done or jump.score < (_SUDDEN if is_recent else _OLD_SUDDEN):
             continue
-        back = [
-            later
-            for later in range(at + 1, min(at + 4, len(events)))
-            if 0.4 < -sizes[later] / sizes[at] < 2.5
-            and abs(values[events[later][1] - 1] - values[start - 1]) < 0.7 * abs(sizes[later])
-            and events[later][0] - start < 7 * per_day
-        ]
-        first, last = max(start - margin, 1), min(stop + margin, len(values))
+        if _slides(values, jump.start + int(abs(scores[jump.start : jump.stop]).argmax()), feeds.per_hour):
+            continue
+        first, last = max(jump.start - margin, 1), min(jump.stop + margin, len(values))
         if np.isnan(values[[first - 1, last - 1]]).any():
-            first, last = start, stop
-        before, after = float(values[first - 1]), float(values[last - 1])
-        if back and (start >= recent or strengths[at] > _OLD_SUDDEN):
-            done = events[back[0]][1]
-            far = abs(values[stop - 1] - quantile(values, 0.5)) > 1.2 * span
-            if abs(sizes[at]) > span / 1.2 and (start >= recent or (far and feeds.matters(start, done, 4))):
-                cause = f"jump from {before:.6g} to {values[stop - 1]:.6g} and back"
-                faults.append(Fault(row, "jump", first, done - 1 + margin, cause))
-        elif start >= recent:
-            if _is_large(feeds, row, first, before, after, span):
-                if before * after > 0 and feeds.names[row] not in _NO_ZERO:
-                    lasting.append(Change(first, log(after / before)))
-                else:
-                    faults.append(
-                        Fault(row, "jump", first, len(values), f"jump from {before:.6g} to {after:.6g}")
-                    )
-                break
-        elif (
-            strengths[at] > _OLD_SUDDEN
-            and before * after > 0
-            and _lasts(feeds, row, start, log(after / before))
+            first, last = jump.start, jump.stop
+        before, after, reached = values[[first - 1, last - 1, jump.stop - 1]].tolist()
+        if back := next(
+            (later for later in found[at + 1 : at + 4] if _undoes(feeds, row, jump, later)), None
         ):
-            lasting.append(Change(last - 1, log(after / before)))
+            done = back.stop
+            far = abs(reached - quantile(values, 0.5)) > 1.2 * span and feeds.matters(jump.start, done, 4)
+            if abs(jump.size) > span / 1.2 and (is_recent or far):
+                cause = f"jump from {before:.6g} to {reached:.6g} and back"
+                faults.append(Fault(row, "jump", first, done - 1 + margin, cause))
+        elif not is_recent:
+            if before * after > 0 and _lasts(feeds, row, jump.start, log(after / before)):
+                lasting.append(Change(last - 1, log(after / before)))
+        elif before * after <= 0 or feeds.names[row] in _NO_ZERO:
+            if abs(after - before) > span / 1.5:
+                faults.append(
+                    Fault(row, "jump", first, len(values), f"jump from {before:.6g} to {after:.6g}")
+                )
+                break
+        elif _is_large(feeds, row, first, before, after):
+            lasting.append(Change(first, log(after / before)))
+            break
     return faults, lasting
+
+
+def _undoes(feeds: Feeds, row: int, jump: _Jump, later: _Jump) -> bool:
+    missed_by = abs(feeds.values[row, later.stop - 1] - feeds.values[row, jump.start - 1])
+    alike = 0.4 < -later.size / jump.size < 2.5 and missed_by < 0.7 * abs(later.size)
+    return bool(alike and later.start - jump.start < 7 * feeds.per_day)
 
 
 def _slides(values: Floats, at: int, per_hour: int) -> bool:
@@ -130,10 +141,8 @@ def _slides(values: Floats, at: int, per_hour: int) -> bool:
     return bool(move > 0 and (before > 0.6 * move or after > 1.5 * move or min(before, after) > 0.3 * move))
 
 
-def _is_large(feeds: Feeds, row: int, at: int, before: float, after: float, span: float) -> bool:
+def _is_large(feeds: Feeds, row: int, at: int, before: float, after: float) -> bool:
     """A new run of a wind forecast may start at twice the last one's value. One of load may not."""
-    if before * after <= 0 or feeds.names[row] in _NO_ZERO:
-        return abs(after - before) > span / 1.5
     values = np.abs(feeds.values[row])
     size, highest = abs(log(after / before)), np.fmax.reduce(values[:at])
     if max(abs(before), abs(after)) < highest / 6:
@@ -174,4 +183,4 @@ def _shares(feeds: Feeds, row: int, change: Change) -> bool:
     if abs(change.size) < log(3) or feeds.may_leap(row):
         return False
     shift, share = _shift(feeds, row, change.at, 7)
-    return shift / change.size > 0.5 and abs(shift - change.size) < 2 * _COMPANY and share > 0.8
+    return shift / change.size > 0.5 and abs(shift - change.size) < _COMPANY and share > 0.8

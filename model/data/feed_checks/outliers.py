@@ -44,17 +44,19 @@ def _beyond_gap(feeds: Feeds, row: int, sign: int, middle: float, spread: float)
     for at in np.flatnonzero(gaps > _DOUBTFUL[0]).tolist():
         far = distances > ordered[at]
         runs = stretches(far).tolist()
-        if gaps[at] > _widest_gap(feeds, row, sign, values[far], len(runs)):
+        widest = _widest_gap(feeds, row, sign, values[far], len(runs))
+        if gaps[at] > widest:
             for start, stop in runs:
                 extreme = middle + sign * distances[start:stop].max()
                 yield Fault(row, "outlier", start, stop, f"reach {extreme:.6g}, far from all others")
             return
         start, stop = runs[-1]
         lone = len(runs) == 1 and stop - start <= 2 * feeds.per_hour
-        if feeds.are_prices and lone and feeds.origin - feeds.per_day <= start and stop < len(values):
+        doubtful = _DOUBTFUL if start >= feeds.origin - feeds.per_day else (0.8 * widest, widest)
+        if feeds.are_prices and lone and gaps[at] > doubtful[0] and start > 0 and stop < len(values):
             line = np.linspace(values[start - 1], values[stop], stop - start + 2)[1:-1]
             if not np.isnan(line).any():
-                yield discounted(values, start, line, float(np.interp(gaps[at], _DOUBTFUL, (1, 0))))
+                yield discounted(values, start, line, float(np.interp(gaps[at], doubtful, (1, 0))))
                 return
 
 

@@ -227,11 +227,11 @@ def test_the_forecast_has_no_cliff_as_a_price_grows_doubtful(forecaster, sign, h
     level = means[0]
     assert abs(means[-1] - level) < 0.1 * level
     # The steepest step is halved again and again: a cliff would keep its height.
-    for _ in range(12):
+    for _ in range(10):
         at = int(np.abs(np.diff(means)).argmax())
-        prices.insert(at + 1, (prices[at] + prices[at + 1]) / 2)
-        means.insert(at + 1, mean(prices[at + 1]))
-    assert np.abs(np.diff(means)).max() < 0.05 * level
+        middle = (prices[at] + prices[at + 1]) / 2
+        prices, means = [prices[at], middle, prices[at + 1]], [means[at], mean(middle), means[at + 1]]
+    assert np.abs(np.diff(means)).max() < 0.01 * level
 
 
 def findings(prices, step=HOUR):
@@ -257,6 +257,27 @@ def real_shocks():
 def test_real_shocks_stay_real(prices):
     assert findings(prices) == []
     assert findings(prices.repeat(4), QUARTER) == []
+
+
+def test_a_market_that_often_shifts_its_level_keeps_its_history():
+    prices = market().prices[: 84 * 24] * np.repeat([1, 0.03, 1, 1, 0.03, 1, 0.03], 12 * 24)
+    prices[: 72 * 24] = np.convolve(prices, np.ones(9) / 9, "same")[: 72 * 24]  # only the last shift is sharp
+    prices[71 * 24 : 72 * 24] = market().prices[71 * 24 : 72 * 24]
+    assert findings(prices) == []
+
+
+def test_a_change_of_unit_shows_across_a_short_gap(forecaster):
+    feed = Feed("load").spoil("load", 0, 24, times(2)).spoil("load", -2, 0, np.nan)
+    assert forecaster.forecast(feed.query()).inputs["load"].used == 0
+
+
+def test_zeros_among_five_minute_prices_are_found_in_their_means(forecaster):
+    asked = Feed(step=QUARTER).query()
+    (quarters,) = asked.prices
+    values = quarters.values.repeat(3)
+    values[-70:] = 0
+    fine = replace(quarters, times=quarters.times[0] + 300 * np.arange(len(values)), values=values)
+    assert forecaster.forecast(replace(asked, prices=[fine])).inputs["price"].masked == 24
 
 
 def test_a_feed_may_change_its_step():

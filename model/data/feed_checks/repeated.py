@@ -1,0 +1,35 @@
+"""Hours or days that repeat the day before, in a series that has no habit of it as a tariff has."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spotcast.model.data.feed_checks.feed import Bools, Fault, Feeds, changes, present, stretches
+
+_SHORTEST = 6  # hours, and values that differ from the one before
+_PAST_COVARIATE = 60  # hours: grid operators often publish a day's forecast twice, which does little harm
+
+
+def repeated_days(feeds: Feeds) -> Iterator[Fault]:
+    same = changes(feeds.values, feeds.per_day) == 0
+    telling = same & (feeds.moves != 0)  # a value that is held says nothing here
+    in_a_row = telling[:, feeds.per_hour :] & telling[:, : -feeds.per_hour]
+    if np.count_nonzero(in_a_row) >= 3:
+        for row in np.flatnonzero(in_a_row.sum(axis=1) >= 3).tolist():
+            yield from _in_series(feeds, row, same[row], telling[row])
+
+
+def _in_series(feeds: Feeds, row: int, same: Bools, telling: Bools) -> Iterator[Fault]:
+    per_day, runs = feeds.per_day, stretches(same)
+    counts = np.diff(np.append(0, telling.cumsum())[runs])[:, 0]
+    runs = runs[(counts >= _SHORTEST) & (runs[:, 1] - runs[:, 0] >= _SHORTEST * feeds.per_hour)]
+    lengths = np.minimum(runs[:, 1] - runs[:, 0], per_day)
+    for start, stop in runs.tolist():
+        earlier = len(present(feeds.values[row, :start]))
+        alike = np.count_nonzero(lengths > min(stop - start, per_day) / 2) - 1
+        if feeds.are_prices:  # one earlier repeat may have been a fault too
+            faulty = alike <= (earlier > 14 * per_day) and bool(feeds.matters(start, stop, 20))
+        else:
+            faulty = not alike and (stop > feeds.origin or stop - start >= _PAST_COVARIATE * feeds.per_hour)
+        if faulty and earlier >= max(2 * per_day, (stop - start) / 2):
+            yield Fault(row, "repeated", start, stop, "repeat the day before")

@@ -67,7 +67,10 @@ class Service:
         self.pictures = Budget(limits.MAX_PICTURES, "pictures")
         self.live_callers = Budget(limits.MAX_LIVE_CALLERS, "live forecasts")
         self._buffered = Budget(limits.MAX_BUFFERED, "large requests")
-        self._threads = ThreadPoolExecutor(_GATHERED if forecaster.runtime.gathers else 1, "forecast")
+        threads = _GATHERED if forecaster.runtime.gathers else 1
+        self._threads = ThreadPoolExecutor(threads, "forecast")
+        # Work waits here, not in the executor, whose thread would go on taking the GIL from a busy loop.
+        self._turn = asyncio.Semaphore(threads)
         self._settings = settings
         self._models = ModelFolder(settings.models, forecaster, self._use) if settings.models else None
 
@@ -102,8 +105,8 @@ class Service:
         """Calls `task(forecaster, *arguments)`. Work in the pool stops if the caller leaves."""
         forecaster = forecaster or self.forecaster
         if not in_pool:
-            loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._threads, task, forecaster, *arguments)
+            async with self._turn:
+                return await asyncio.wrap_future(self._threads.submit(task, forecaster, *arguments))
         with anyio.CancelScope() as scope:
             watcher = asyncio.create_task(_cancel_on_disconnect(request, scope))
             try:

@@ -17,7 +17,6 @@ from spotcast.app.api.schemas.batch import (
     BatchResponse,
     Result,
     id_of,
-    is_slow_to_split,
     join_csv,
     join_json,
     split,
@@ -50,8 +49,7 @@ async def forecast_batch(request: Request, output: Annotated[Output, Query()]) -
     service = service_of(request)
     with service.batches.slot():
         async with service.body(request, MAX_BATCH_BODY) as body:
-            slow = await asyncio.to_thread(is_slow_to_split, body)
-            bodies = await service.run(request, _split, body, in_pool=slow)
+            bodies = await asyncio.to_thread(split, body)
             results, counts = await _Batch(request, bodies, output).answer()
         if output.format == "csv":
             return Reply(await asyncio.to_thread(join_csv, results), counts, "text/csv")
@@ -111,10 +109,6 @@ class _Batch:
             place, raw = self._waiting.popleft()
             group[place] = bytes(raw)
         return group
-
-
-def _split(_: Forecaster, body: bytearray) -> list[msgspec.Raw]:
-    return split(body)
 
 
 def _answer(forecaster: Forecaster, bodies: list[bytes], output: Output) -> tuple[list[Result], Counts]:

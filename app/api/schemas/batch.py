@@ -2,6 +2,8 @@
 
 import csv
 import io
+import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,9 +21,8 @@ from spotcast.app.dispatch.consumers import ConsumerResponse
 from spotcast.app.dispatch.formats import ForecastResponse
 from spotcast.model.errors import InputError
 
-# Python's json module writes these for non-finite numbers. They are not JSON, so they are disguised as
-# numbers while the body is split, and then fail only the request that holds them.
-_DISGUISES = {b"NaN": b"9E+90901", b"Infinity": b"9E+90902"}
+_CHUNK = 4 * MEGABYTE  # bytes that one call may work through while it holds the GIL
+_SEPARATOR = re.compile(rb"[\s,]*")
 
 
 class BatchRequest(Strict):
@@ -67,22 +68,19 @@ def split(body: bytearray) -> list[msgspec.Raw]:
         except msgspec.ValidationError:
             raise
         except msgspec.DecodeError:
-            return [msgspec.Raw(_undisguised(bytes(raw))) for raw in _requests(_disguised(body))]
+            return _requests_with_non_finite_numbers(body)
     except (ValueError, RecursionError) as error:
         cause = f'expected {{"requests": [...]}} with 1 to {MAX_BATCH} requests: {str(error)[:100]}'
         raise InputError("requests", cause) from None
 
 
-def is_slow_to_split(body: bytearray) -> bool:
-    """Disguising millions of non-finite numbers takes seconds."""
-    return len(body) > MEGABYTE and any(word in body for word in _DISGUISES)
-
-
 def id_of(request: bytes) -> str | None:
     """Of a request that has failed, and may be unreadable."""
     with suppress(ValueError, RecursionError):
-        name = msgspec.json.decode(_disguised(request), type=_Named).id
-        return name and _undisguised(name.encode()).decode()
+        if len(request) < _CHUNK:  # the json module reads NaN, but builds every value
+            name = msgspec.convert(json.loads(request.decode()), _Named).id
+            return name and name.encode().decode()  # a lone surrogate could not be written
+        return msgspec.json.decode(request, type=_Named).id
     return None
 
 
@@ -127,13 +125,19 @@ def _requests(body: bytes | bytearray) -> list[msgspec.Raw]:
     raise msgspec.ValidationError("the list is empty")
 
 
-def _disguised(body: bytes | bytearray) -> bytes | bytearray:
-    for word, number in _DISGUISES.items():
-        body = body.replace(word, number)
-    return body
+def _requests_with_non_finite_numbers(body: bytearray) -> list[msgspec.Raw]:
+    """Python's json module writes NaN and Infinity, which are not JSON. They fail only their own request.
 
-
-def _undisguised(request: bytes) -> bytes:
-    for word, number in _DISGUISES.items():
-        request = request.replace(number, word)
-    return request
+    A copy is split, which has numbers of the same length in their places.
+    """
+    copy = bytearray()
+    for start in range(0, len(body), _CHUNK):
+        copy += body[start : start + _CHUNK]
+        tail = slice(max(start - len(b"Infinity"), 0), None)
+        copy[tail] = copy[tail].replace(b"NaN", b"999").replace(b"Infinity", b"99999999")
+    requests, end = [], body.find(b"[") + 1
+    for stand_in in _requests(copy):
+        start = _SEPARATOR.match(body, end).end()  # type: ignore[union-attr]
+        end = start + len(stand_in)
+        requests.append(msgspec.Raw(memoryview(body)[start:end]))
+    return requests

@@ -125,7 +125,8 @@ def stretches(flags: Bools) -> NDArray[np.intp]:
     """The start and stop of each stretch of True: (stretches, 2)."""
     padded = np.zeros(len(flags) + 2, dtype=bool)
     padded[1:-1] = flags
-    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
+    edges: NDArray[np.intp] = (padded[1:] != padded[:-1]).nonzero()[0]
+    return edges.reshape(-1, 2)
 
 
 def present(values: Floats) -> Floats:

@@ -102,7 +102,7 @@ class _Run:
 def _judge(run: _Run) -> Fault | None:
     feeds, row = run.feeds, run.row
     if feeds.are_prices and _is_under_the_floor(run):
-        return Fault(row, "zero", run.start, run.stop, "are zero")
+        return Fault(row, "zero", _first_faulty(run), run.stop, "are zero")
     if _ran_on_the_eve(run) or len(run.others) < feeds.per_day or not _is_surprising(run) or _is_habit(run):
         return None
     if _prices_rest(run) if feeds.are_prices else _covariate_rests(run):
@@ -203,9 +203,9 @@ def _first_faulty(run: _Run) -> int:
     if run.is_abrupt and run.start > 1:
         # The step before may be a mean of true and faulty values.
         true, mixed = run.series[run.start - 2 : run.start].tolist()
-        return run.start - (0.3 < (mixed - true) / (run.value - true or np.nan) < 0.7)
+        return run.start - int(0.3 < (mixed - true) / (run.value - true or np.nan) < 0.7)
     if not run.value or run.is_abrupt:
         return run.start
     # A feed that sticks repeats its last true value, which on a finer grid than its own lasts several steps.
-    own_step = round(len(run.others) / (np.count_nonzero(np.diff(run.others)) + 1))
+    own_step = round(len(run.others) / (int(np.count_nonzero(np.diff(run.others))) + 1))
     return run.start + min(own_step, run.feeds.per_hour)

@@ -22,7 +22,7 @@ UNHEARD_OF = log(400)  # Texas in February 2021 came to 300 times its level
 
 def changes_in_prices(feeds: Feeds, suspects: list[Change], levels: Floats) -> list[Change]:
     seams = [seam for change in suspects if (seam := _Seam.near(feeds, change))]
-    found, per_day = {}, feeds.per_day
+    found, per_day = dict[int, float](), feeds.per_day
     for seam in seams:
         day = seam.at // per_day
         usual = max(

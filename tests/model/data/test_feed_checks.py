@@ -14,8 +14,8 @@ from spotcast.model.data.feed_checks import judge, mask_faults
 from spotcast.model.data.series import DAY, HOUR, QUARTER, Series
 from spotcast.model.data.simulator import simulate
 from spotcast.model.data.time import show
+from spotcast.model.distribution import MEDIAN
 from spotcast.model.errors import InputError
-from spotcast.model.features import MEDIAN
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.query import Query
 from tests.model.test_forecaster import codes
@@ -260,9 +260,9 @@ def test_real_shocks_stay_real(prices):
 
 
 def test_a_market_that_often_shifts_its_level_keeps_its_history():
-    prices = market().prices[: 84 * 24] * np.repeat([1, 0.03, 1, 1, 0.03, 1, 0.03], 12 * 24)
-    prices[: 72 * 24] = np.convolve(prices, np.ones(9) / 9, "same")[: 72 * 24]  # only the last shift is sharp
-    prices[71 * 24 : 72 * 24] = market().prices[71 * 24 : 72 * 24]
+    days = np.arange(84 * 24) / 24
+    low = np.interp(days, [10, 14, 24, 28, 40, 44, 54, 58], [0, 1, 1, 0, 0, 1, 1, 0]) + (days >= 72)
+    prices = market().prices[: 84 * 24] * 0.03**low  # it slides twice, and then steps
     assert findings(prices) == []
 
 

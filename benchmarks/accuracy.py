@@ -133,6 +133,19 @@ def own_model() -> Rows:
         yield [label, *maes, f"{maes[1] / maes[0] - 1:+.1%}"]
 
 
+def month_ahead() -> Rows:
+    """An Autoformer, trained from scratch on the benchmark DE's years before the test."""
+    table, days = benchmark(data_folder(), "DE")
+    folder = trained("DE-month", before(table, int(days[0])), "autoformer", lead_days=31)
+    days = days[:-29:2]
+    found = score(table, days, Forecaster([open_bundle(folder)]).replay(table, days, 720)).by_lead_day
+    shown = {day: found[day - 1] for day in (1, 2, 7, 14, 21, 30)}
+    yield ["", *(f"day {day}" for day in shown)]
+    yield ["MAE", *(day.mae for day in shown.values())]
+    yield ["to weekly naive", *(day.relative_mae for day in shown.values())]
+    yield ["10-90% covers", *(day.coverage["80"] for day in shown.values())]
+
+
 def _replay(table: Table, days: Ints, lead: int = 1, history: int | None = None) -> Floats:
     return bundled_forecaster().replay(table, days, lead * DAY // table.step, history)
 
@@ -156,7 +169,9 @@ def _covered(outcome: Floats, forecast: Floats) -> str:
 
 
 def main(sections: list[str] = typer.Argument(None)) -> None:  # noqa: B008
-    print_sections((zero_shot, germany, lead_days, history, stopping, bands, own_model), sections)
+    print_sections(
+        (zero_shot, germany, lead_days, history, stopping, bands, own_model, month_ahead), sections
+    )
 
 
 if __name__ == "__main__":

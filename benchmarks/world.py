@@ -113,13 +113,16 @@ def own_models() -> Rows:
     return _with_means(rows)
 
 
-def trained(name: str, past: Table) -> Path:
-    """Takes minutes, so the bundle is kept for as long as the bundled weights stay the same."""
+def trained(name: str, past: Table, architecture: str | None = None, lead_days: int | None = None) -> Path:
+    """Fine-tuned, or with `architecture` from scratch. It is kept until the bundled weights change."""
     from spotcast.training.fitting.market import Options, train
 
     base = bundled_forecaster().bundle_for(past.step)
     folder = RUNS / "trained" / base.manifest.digest / name
-    return folder if folder.exists() else train(past, base, folder, Options()).path
+    if folder.exists():
+        return folder
+    options = Options(architecture or base.manifest.architecture, lead_days=lead_days)
+    return train(past, None if architecture else base, folder, options).path
 
 
 def main(sections: list[str] = typer.Argument(None)) -> None:  # noqa: B008

@@ -29,6 +29,7 @@ class NetworkConfig:
     layers: int = 3
     per_hour: int = 1  # steps: 1 or 4
     correction: int = 0  # 1 once it is fitted to one market
+    widening: float = 1.0  # of the bands after the first lead day
 
     def in_use(self) -> set[str]:
         """The names of those that have an effect."""
@@ -91,21 +92,22 @@ class Network(nn.Module):
         the recent error."""
         (batch, hours), quarters = inputs.horizon.shape[:2], inputs.quarters
         raw, tails = raw.reshape(batch, hours, 1, OUTPUTS), self.tails(tokens).reshape(batch, hours, 1, -1)
+        widening = 1 + (self.config.widening - 1) * inputs.horizon[..., HORIZON["later_day"], None]
         if quarters is None:
-            offsets = _ordered(raw, tails)
+            offsets = _ordered(raw, tails, widening)
         else:
             within = self.quarter_head(torch.cat([tokens.reshape(batch, hours, -1), quarters], dim=-1))
             offsets = quarters[..., :4, None] + _ordered(
-                raw + torch.unflatten(within, -1, (4, OUTPUTS)), tails
+                raw + torch.unflatten(within, -1, (4, OUTPUTS)), tails, widening
             )
         unit = inputs.horizon[..., HORIZON["unit"], None]
         return (centre.reshape(batch, hours, 1, 1) + unit * offsets).flatten(1, 2)
 
 
-def _ordered(raw: Tensor, tails: Tensor) -> Tensor:
+def _ordered(raw: Tensor, tails: Tensor, widening: Tensor) -> Tensor:
     """Quantiles that cannot cross: the median, with positive gaps stacked on each side of it."""
     median, gaps, mean = torch.split(raw, [1, 6, 1], dim=-1)
-    gaps = functional.softplus(gaps + 0.3)
+    gaps = functional.softplus(gaps + 0.3) * widening
     factors = tails.clamp(max=4).exp() * raw.new_tensor(_TAIL_GAPS)
     lower, upper = factors[..., :2] * gaps[..., :1], factors[..., 2:] * gaps[..., -1:]
     return median + torch.cat([lower, gaps, upper, mean], dim=-1) @ raw.new_tensor(_STACK)

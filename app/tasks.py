@@ -1,12 +1,15 @@
 """What the commands and the Python functions do with one series. A task can be sent to another process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from threadpoolctl import ThreadpoolController
 
 from spotcast.app.dispatch.answer import Answer, answer
 from spotcast.app.dispatch.formats import render
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
     from spotcast.training.evaluation.report import Page
     from spotcast.training.retrain import Retraining, RetrainOptions
 
-FORECASTS_PER_WORKER = 250  # take about as long as a process needs to start
+FORECASTS_PER_WORKER = 250  # starting a process costs about a hundred
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,16 @@ def forecaster_of(model: ChosenModel) -> Forecaster:
     return Forecaster([model.bundle] if model.bundle else bundled())
 
 
+_thread_pools = cache(ThreadpoolController)  # finding the libraries takes longer than a forecast
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """As in the service and in workers. More threads gain nothing here, and change the last digit."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
 @dataclass(frozen=True)
 class ForecastTask:
     model: ChosenModel
@@ -57,12 +70,14 @@ class ForecastTask:
     feed_checks: bool
     output: Output = field(default_factory=Output)
 
+    @_one_blas_thread()
     def __call__(self, reading: Reading) -> Answer:
         result = answer(forecaster_of(self.model), self._query(reading), self.output)
         if self.output.consumer:
             render(result)  # a format that cannot hold this forecast is this series' error
         return result
 
+    @_one_blas_thread()
     def explain(self, reading: Reading, day: int) -> Explanation:
         return explain(forecaster_of(self.model), self._query(reading), day)
 
@@ -84,6 +99,7 @@ class BacktestTask:
     model: ChosenModel
     options: "BacktestOptions"
 
+    @_one_blas_thread()
     def __call__(self, reading: Reading) -> "Backtest":
         from spotcast.training.backtest import backtest
 

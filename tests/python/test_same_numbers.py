@@ -5,6 +5,7 @@ import json
 
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_limits
 
 import spotcast
 from tests.frames import market_frame
@@ -95,3 +96,11 @@ def test_an_error_names_the_keyword_in_python_and_the_flag_in_a_command(tmp_path
     assert program("backtest", file, "--market", "FR", *dates)[0] == (
         "error: --to: 2025-02-01 is before --from, 2025-02-02"
     )
+
+
+def test_the_callers_blas_threads_do_not_change_a_digit():
+    frame, results = market_frame(days=62), []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            results.append(spotcast.forecast(frame, market="DE-LU"))
+    pd.testing.assert_frame_equal(*results, check_exact=True)

@@ -17,6 +17,7 @@ from spotcast.model.data.series import Floats, Ints
 _SURPRISE = 11.0  # minus the log of a run's chance, were its steps independent
 _LONGER = 2.2  # than the series' other runs
 _ABRUPT = 0.05  # the share of the series' hourly moves that are as large as the leap into an abrupt run
+_MANY = 8  # long runs in the past: more are a habit
 _COARSER = 6  # hours: a covariate's feed may turn to such a step
 
 
@@ -26,6 +27,9 @@ def held_values(feeds: Feeds) -> Iterator[Fault]:
     rows = runs[:, 0] // steps
     starts, stops = runs.T - rows * steps
     worth = (stops - starts > 2) & feeds.matters(starts, stops, 20 if feeds.are_prices else 36)
+    old = worth & (stops < feeds.origin - feeds.per_day)
+    if np.count_nonzero(old) > _MANY:
+        worth &= ~old | (np.bincount(rows[old], minlength=len(feeds.names))[rows] <= _MANY)
     for at in worth.nonzero()[0].tolist():
         if fault := _judge(_Run(feeds, int(rows[at]), int(starts[at]), int(stops[at]))):
             yield fault

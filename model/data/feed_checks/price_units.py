@@ -12,7 +12,7 @@ import numpy as np
 
 from spotcast.model.data.feed_checks.feed import TINY, Feeds, changes, present, quantile
 from spotcast.model.data.feed_checks.levels import Change, usual_move
-from spotcast.model.data.series import DAY, HOUR, Floats
+from spotcast.model.data.series import DAY, HOUR, Floats, Ints
 
 SHORTEST = 12 * HOUR  # of prices in another unit; fewer are judged as outliers
 LEAST = log(3)
@@ -21,7 +21,9 @@ UNHEARD_OF = log(400)  # Texas in February 2021 came to 300 times its level
 
 
 def changes_in_prices(feeds: Feeds, suspects: list[Change], levels: Floats) -> list[Change]:
-    seams = [seam for change in suspects if (seam := _Seam.near(feeds, change))]
+    known = np.flatnonzero(~np.isnan(feeds.values[0]))
+    logs = np.log(np.abs(feeds.values[0].take(known)) + TINY)
+    seams = [seam for change in suspects if (seam := _Seam.near(feeds, known, logs, change))]
     found, per_day = dict[int, float](), feeds.per_day
     for seam in seams:
         day = seam.at // per_day
@@ -61,15 +63,13 @@ class _Seam:
     days_after: float
 
     @classmethod
-    def near(cls, feeds: Feeds, change: Change) -> "_Seam | None":
-        """None where the market plainly moved by itself."""
+    def near(cls, feeds: Feeds, known: Ints, logs: Floats, change: Change) -> "_Seam | None":
+        """None where the market plainly moved by itself. `logs` are of the prices at the steps `known`."""
         per_hour, per_day, sign = feeds.per_hour, feeds.per_day, 1 if change.size > 0 else -1
-        known = np.flatnonzero(~np.isnan(feeds.values[0]))
-        prices, size = feeds.values[0].take(known), abs(change.size)
-        logs, at = np.log(np.abs(prices) + TINY), int(known.searchsorted(change.at))
+        size, at = abs(change.size), int(known.searchsorted(change.at))
         if not 0 < at < len(logs):
             return None
-        at, step, beside = _best_step(sign * logs, at, size, per_hour)
+        at, step, beside = _best_step(logs, sign, at, size, per_hour)
         if (step < 1 or beside > step / 2) and size < log(5):
             return None
         if known[at] - known[at - 1] > per_day and size < log(100):
@@ -78,7 +78,7 @@ class _Seam:
             sign < 0
             and len(logs) - at < 2 * per_day
             and size < UNHEARD_OF
-            and np.mean(prices[at:] <= 0) > 0.3
+            and np.mean(feeds.values[0, known[at:]] <= 0) > 0.3
         ):
             return None  # a windy day
         sides = [
@@ -136,10 +136,10 @@ class _Seam:
         return bool(self.sign < 0 and lasting and large and (self.near_zero or self.step > 1.5))
 
 
-def _best_step(logs: Floats, at: int, size: float, per_hour: int) -> tuple[int, float, float]:
-    """The step within a day that best fits a rise by `size`; its rise; and the largest move beside it."""
+def _best_step(logs: Floats, sign: int, at: int, size: float, per_hour: int) -> tuple[int, float, float]:
+    """The step within a day that best fits a shift by `size`; its own shift; and the largest move beside it."""
     first = max(at - 25 * per_hour, 1)
-    moves = np.diff(logs[first - 1 : at + 25 * per_hour])
+    moves = sign * np.diff(logs[first - 1 : at + 25 * per_hour])
     neighbours = np.convolve(np.abs(moves), [1, 0, 1])[1:-1].clip(0, 2) / 2
     days = np.abs(np.arange(len(moves)) + first - at) / (24 * per_hour)
     misfit = np.abs(moves - size) + neighbours + 0.7 * days

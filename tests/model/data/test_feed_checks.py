@@ -261,7 +261,7 @@ def test_real_shocks_stay_real(prices):
 
 def test_a_market_that_often_shifts_its_level_keeps_its_history():
     days = np.arange(84 * 24) / 24
-    low = np.interp(days, [10, 14, 24, 28, 40, 44, 54, 58], [0, 1, 1, 0, 0, 1, 1, 0]) + (days >= 72)
+    low = np.interp(days, [10, 14, 24, 28, 40, 44, 54, 58], [0, 1.2, 1.2, 0, 0, 1.2, 1.2, 0]) + (days >= 72)
     prices = market().prices[: 84 * 24] * 0.03**low  # it slides twice, and then steps
     assert findings(prices) == []
 

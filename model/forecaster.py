@@ -163,11 +163,12 @@ class Forecaster:
             origin=window.origin + job.plan.wanted.start * window.step,
             step=job.step,
             unit=job.query.unit,
-            levels=job.query.quantiles,
-            values=average_steps(pending.values(job.query.quantiles), job.step // window.step),
+            levels=job.query.levels,
+            values=average_steps(pending.values(job.query.levels), job.step // window.step),
             inputs=job.inputs,
             warnings=job.warnings,
             id=job.query.id,
+            shown=job.query.quantiles,
         )
 
     def replay(

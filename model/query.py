@@ -28,8 +28,13 @@ class Query:
     # otherwise it is an error only when they all miss.
     strict: bool = False
     feed_checks: bool = True  # False takes the values as sent
-    quantiles: Levels = QUANTILES  # 0.5 is one of them
+    quantiles: Levels = QUANTILES  # that the answer shows
     id: str | None = None  # the caller's name for the series
+
+    @property
+    def levels(self) -> Levels:
+        """Those that are forecast. Pictures and the median need the usual ones too."""
+        return tuple(sorted({*QUANTILES, *self.quantiles}))
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,7 @@ class Forecast:
     inputs: dict[str, Usage]
     warnings: list[Notice]
     id: str | None = None  # the query's
+    shown: Levels = QUANTILES  # those of `levels` that were asked for
 
     @property
     def edges(self) -> Ints:

@@ -42,6 +42,7 @@ def forecast(
     unit: Annotated[str | None, _output("Prices per MWh, kWh or Wh.", "MWh|kWh|Wh")] = None,
     surcharge: Annotated[float, _output("Added to each price, in the answer's unit.")] = 0,
     tax: Annotated[float, _output("A fraction such as 0.19, on price and surcharge.")] = 0,
+    quantiles: Annotated[str | None, _output("The levels to give, such as 0.01,0.5,0.99.", "LEVELS")] = None,
     quantile: Annotated[str | None, _output("What to plan on, such as 0.9 or mean.", "LEVEL")] = None,
     all_series: options.AllSeriesOption = False,
     jobs: options.JobsOption = None,
@@ -56,7 +57,15 @@ def forecast(
 
     if out:
         check_target(out, files, _SUFFIXES)
-    output = Output.of(format=format, step=step, unit=unit, surcharge=surcharge, tax=tax, quantile=quantile)
+    output = Output.of(
+        format=format,
+        step=step,
+        unit=unit,
+        surcharge=surcharge,
+        tax=tax,
+        quantile=quantile,
+        quantiles=quantiles,
+    )
     if json and output.format == "csv":
         raise InputError("json", "contradicts `format=csv`")
     printed = ("csv" if output.format == "csv" else "json") if json or format else None

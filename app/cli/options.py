@@ -42,6 +42,13 @@ CountryOption = Annotated[
     str | None,
     typer.Option("--country", help="ISO 3166 code, for holidays, with --timezone.", rich_help_panel=_PANEL),
 ]
+FloorOption = Annotated[
+    float | None,
+    typer.Option(
+        "--floor", help="The market's lowest price. By default, as the history shows.", rich_help_panel=_PANEL
+    ),
+]
+CapOption = Annotated[float | None, typer.Option("--cap", help="Its highest price.", rich_help_panel=_PANEL)]
 CovariatesOption = Annotated[
     str | None,
     typer.Option(
@@ -139,6 +146,8 @@ class Reader:
     market: MarketOption = None
     timezone: TimezoneOption = None
     country: CountryOption = None
+    floor: FloorOption = None
+    cap: CapOption = None
     covariates: CovariatesOption = None
     price_column: PriceOption = None
     price_unit: PriceUnitOption = None

@@ -76,7 +76,9 @@ def retrain(
         result = retraining.retrain(reading.market, reading.prices, reading.covariates, chosen)
     elif not reader.market:
         raise InputError("FILE", "give files, or a live market such as `market=DE-LU`")
-    elif given := [option for option, value in asdict(reader).items() if value and option != "market"]:
+    elif given := [
+        option for option, value in asdict(reader).items() if value is not None and option != "market"
+    ]:
         raise InputError(given[0], "is for files, and none was given")
     else:
         result = fetch_and_retrain(reader.market, chosen, say)

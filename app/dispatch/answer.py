@@ -14,7 +14,7 @@ from spotcast.app.dispatch.options import Output
 from spotcast.app.dispatch.schedule import lay_out
 from spotcast.model.data.series import DAY, Floats
 from spotcast.model.data.time import midnights
-from spotcast.model.errors import InputError, Notice, quote
+from spotcast.model.errors import Notice
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.query import Forecast, Query
 
@@ -34,7 +34,7 @@ class Answer:
     def columns(self) -> dict[str, Floats | NDArray[np.bool_]]:
         """The answer as a table, less its times."""
         forecast = self.forecast
-        quantiles = {f"q{level}": forecast.quantile(level) for level in forecast.levels}
+        quantiles = {f"q{level}": forecast.quantile(level) for level in forecast.shown}
         return {"price": forecast.median, "mean": forecast.mean, **quantiles, **self.optional_columns}
 
     @property
@@ -58,6 +58,9 @@ def answer(
     if output.surcharge:
         units.check_surcharge(output.surcharge, unit)
 
+    shown, planned = output.levels or query.quantiles, output.planned_level
+    query = replace(query, quantiles=(*shown, planned or 0.5))
+
     now = int(time.time())
     since = _since(query, output, now) if live or _reach_the_present(query, output, now) else None
     if since is None and output.step_seconds is None:  # there is nothing to lay the forecast beside
@@ -67,9 +70,11 @@ def answer(
         layout = lay_out(forecaster.registry, query, output.step_seconds, since, now)
         forecast, known = layout.fill(forecaster)
 
-    spot, column = forecast.values * factor, _column(forecast, output.quantile or "0.5")
+    spot, column = forecast.values * factor, forecast.levels.index(planned) if planned else -1
     retail = (spot + output.surcharge) * (1 + output.tax)
-    forecast = replace(forecast, values=retail, unit=unit, warnings=[*forecast.warnings, *warnings])
+    forecast = replace(
+        forecast, values=retail, unit=unit, shown=shown, warnings=[*forecast.warnings, *warnings]
+    )
     return Answer(forecast, known, retail[:, column], spot[:, column], output, live)
 
 
@@ -86,10 +91,3 @@ def _since(query: Query, output: Output, now: int) -> int:
         today = datetime.fromtimestamp(now, ZoneInfo(query.market.timezone)).date()
         return int(midnights(query.market.timezone, today, today)[0])
     return now
-
-
-def _column(forecast: Forecast, quantile: str) -> int:
-    columns = [*map(str, forecast.levels), "mean"]
-    if quantile not in columns:
-        raise InputError("quantile", f"expected one of {', '.join(columns)}; found {quote(quantile)}")
-    return columns.index(quantile)

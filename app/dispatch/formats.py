@@ -70,7 +70,7 @@ def to_csv(answer: Answer) -> bytes:
 
 
 def to_fields(forecast: Forecast) -> ForecastResponse:
-    edges, levels = _edges(forecast), [str(level) for level in forecast.levels]
+    edges, shown = _edges(forecast), [(str(level), forecast.levels.index(level)) for level in forecast.shown]
     median = forecast.levels.index(0.5)
     steps: list[Step] = [
         {
@@ -78,7 +78,7 @@ def to_fields(forecast: Forecast) -> ForecastResponse:
             "end": end,
             "price": row[median],
             "mean": row[-1],
-            "quantiles": dict(zip(levels, row, strict=False)),
+            "quantiles": {level: row[column] for level, column in shown},
         }
         for start, end, row in zip(edges, edges[1:], rounded(forecast.values).tolist(), strict=False)
     ]

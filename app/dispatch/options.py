@@ -1,5 +1,6 @@
 """The output options: at which step, in which unit, with which tariff and for which reader to answer."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Self
 
@@ -8,11 +9,13 @@ from pydantic import Field, field_validator, model_validator
 from spotcast.app.dispatch import units
 from spotcast.app.dispatch.consumers import CONSUMERS, Consumer
 from spotcast.model.data.duration import parse_duration
+from spotcast.model.distribution import Levels, checked_levels
 from spotcast.model.errors import InputError, quote
 from spotcast.model.keywords import Keywords
 from spotcast.model.limits import MAX_NAME
 
 FORMATS = ["json", "csv", *CONSUMERS]
+LEVELS = "The quantiles to give, from 0.01 to 0.99. By default 0.05, 0.1, 0.25, 0.5, 0.75, 0.9 and 0.95."
 _STEPS = (15, 30, 60)  # minutes
 
 
@@ -32,16 +35,28 @@ class Output(Keywords):
         default=0, gt=-1e9, lt=1e9, description="Added to each price, in the answer's unit."
     )
     tax: float = Field(default=0, description="A fraction such as 0.19, charged on price and surcharge.")
+    quantiles: str | None = Field(
+        default=None, max_length=2000, description=f"{LEVELS} Separate them by commas."
+    )
     quantile: str | None = Field(
         default=None,
         max_length=MAX_NAME,
-        description="What to plan on: one of the answer's levels, such as `0.9`, or `mean`. By default the "
+        description="What to plan on: a level from 0.01 to 0.99, such as `0.9`, or `mean`. By default the "
         "median. JSON and CSV give it as `value`.",
     )
 
     @property
     def consumer(self) -> Consumer | None:
         return CONSUMERS.get(self.format)
+
+    @property
+    def levels(self) -> Levels | None:
+        return None if self.quantiles is None else tuple(map(float, self.quantiles.split(",")))
+
+    @property
+    def planned_level(self) -> float | None:
+        """None for the mean."""
+        return None if self.quantile == "mean" else float(self.quantile or 0.5)
 
     @property
     def step_seconds(self) -> int | None:
@@ -59,13 +74,19 @@ class Output(Keywords):
     @field_validator("quantile", mode="before")
     @classmethod
     def _level(cls, given: object) -> str | None:
-        """Whether the forecast has that level is known only once it is made."""
+        text = str(given).lower()
+        if given is None or text == "mean":
+            return None if given is None else text
+        return _levels(["0.5" if text == "median" else text], "quantile")
+
+    @field_validator("quantiles", mode="before")
+    @classmethod
+    def _several_levels(cls, given: object) -> str | None:
+        """From a list, or from text such as `0.1,0.9`."""
         if given is None:
             return None
-        text = str(given).lower()
-        with suppress(ValueError):
-            text = str(float(text))
-        return "0.5" if text == "median" else text
+        is_list = isinstance(given, Iterable) and not isinstance(given, str)
+        return _levels(given if is_list else str(given).split(","), "quantiles")  # type: ignore[arg-type]
 
     @field_validator("step", mode="before")
     @classmethod
@@ -94,3 +115,14 @@ class Output(Keywords):
             if self.consumer and parts[1] != self.consumer.energy:
                 raise InputError("unit", f"{self.format} reads prices per {self.consumer.energy}")
         return self
+
+
+def _levels(given: Iterable[object], field: str) -> str:
+    levels = []
+    for text in map(str, given):
+        try:
+            levels.append(float(text))
+        except ValueError:
+            also = ", or mean" if field == "quantile" else ""
+            raise InputError(field, f"expected a level such as 0.9{also}; found {quote(text)}") from None
+    return ",".join(map(str, checked_levels(levels, field)))

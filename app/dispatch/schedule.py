@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from spotcast.model.bundle import Manifest
 from spotcast.model.data.align import Prices, read_prices, tabulate
 from spotcast.model.data.duration import format_step
+from spotcast.model.data.feed_checks import Finding, judge
+from spotcast.model.data.feed_checks.report import notice
 from spotcast.model.data.series import HOUR, QUARTER, Floats, Ints, Series
 from spotcast.model.data.table import Table
 from spotcast.model.data.time import show
@@ -99,16 +101,21 @@ def lay_out(registry: Registry, query: Query, step: int | None, since: int | Non
         cause = f"it ends {(end - last) / HOUR:g} hours after the last price; the limit is {reach / HOUR:g}"
         raise InputError("horizon", cause)
     notices: Sequence[Notice] = ()
+    sound = prices
     if step > own:
+        notices = prices_after_origin(query)
+        if query.feed_checks and (faults := _faults(prices, manifest, last)):
+            sound, query = _without(prices, faults), replace(query, origin=origin)
+            notices = [*notices, notice(faults, query.market.timezone)]
         # Means of quantiles are not quantiles of the mean, so it is the coarser prices that are forecast.
-        table = tabulate(prices, {}, max(manifest.step, HOUR // 2), (0, last))
-        notices = [*prices_after_origin(query), *table.notices]
+        table = tabulate(sound, {}, manifest.step if step == HOUR else step, (0, last))
+        notices = [*notices, *table.notices]
         query = replace(query, prices=[_as_series(table)])
     if since is not None and prices.end <= now:
         message = f"the prices end at {show(query.market.timezone, prices.end)}"
         notices = [*notices, Notice("stale_prices", f"{message}; even the current price is a forecast")]
 
-    quarters = tabulate(prices, {}, QUARTER, (start, end))
+    quarters = tabulate(sound, {}, QUARTER, (start, end))
     known = np.array(quarters.outcome(start, (end - start) // QUARTER))
     return Layout(start, step, known, replace(query, horizon=_duration(end - origin, grid)), prices, notices)
 
@@ -120,6 +127,19 @@ def _manifest(registry: Registry, query: Query, prices: Prices, step: int) -> Ma
         return registry.bundle_for(model_step, query.market, query.model).manifest
     except InputError:
         return registry.bundle_for(prices.model_step, query.market, query.model).manifest
+
+
+def _faults(prices: Prices, manifest: Manifest, end: int) -> list[Finding]:
+    """At the prices' own step: in a longer step's mean, a fault might pass for a price."""
+    table = tabulate(prices, {}, prices.model_step, (end - manifest.history * manifest.step, end))
+    findings = judge(("price",), table.prices[None], table.start, table.step, table.end).findings
+    return [finding for finding in findings if finding.masked]
+
+
+def _without(prices: Prices, faults: Sequence[Finding]) -> Prices:
+    starts = prices.segments.starts
+    kept = ~np.any([(fault.start <= starts) & (starts < fault.end) for fault in faults], axis=0)
+    return replace(prices, segments=prices.segments.take(kept)) if kept.any() else prices
 
 
 def _as_series(table: Table) -> Series:

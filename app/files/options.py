@@ -29,6 +29,8 @@ def check_options(
     market: str | None = None,
     timezone: str | None = None,
     country: str | None = None,
+    floor: float | None = None,
+    cap: float | None = None,
     covariates: str | Sequence[str] | None = None,
     price_column: str | None = None,
     price_unit: str | None = None,
@@ -38,7 +40,7 @@ def check_options(
     encoding: str | None = None,
 ) -> ReadOptions:
     return ReadOptions(
-        find_market(market, timezone, country),
+        find_market(market, timezone, country).with_limits(floor, cap),
         market is not None or timezone is not None,
         None if covariates is None else covariate_names(covariates),
         (price_column or "").strip() or None,

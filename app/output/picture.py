@@ -10,16 +10,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from spotcast.model.distribution import MEDIAN, QUANTILES
 from spotcast.model.query import Forecast
 
 
 def forecast_picture(forecast: Forecast, kind: str) -> bytes:
     """`kind` is png, svg or pdf."""
-    values = np.vstack([forecast.values, forecast.values[-1]]).T  # the last step needs its far edge
+    values = np.array([forecast.quantile(level) for level in QUANTILES]).T
+    values = np.vstack([values, values[-1]]).T  # the last step needs its far edge
     figure = Figure(figsize=(10, 4.5), dpi=120, layout="constrained")
     axes = figure.subplots()
     edges = time_axis(axes, forecast)
-    levels, median = forecast.levels, forecast.levels.index(0.5)
+    levels, median = QUANTILES, MEDIAN
     for low, high in zip(range(median), range(len(levels) - 1, median, -1), strict=False):
         label = f"{levels[low]:.0%} to {levels[high]:.0%}"
         shade = 0.12 * (low + 1)

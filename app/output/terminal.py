@@ -19,7 +19,7 @@ def print_forecast(answer: Answer) -> None:
     console, forecast = Console(highlight=False), answer.forecast
     console.print(Text(heading(forecast), style="bold"))
     columns = {"price": forecast.median, "mean": forecast.mean}
-    columns |= {"10%": forecast.quantile(0.1), "90%": forecast.quantile(0.9)}
+    columns |= {f"{100 * level:g}%": forecast.quantile(level) for level in answer.output.levels or (0.1, 0.9)}
     columns |= {"value": answer.buy} if answer.output.quantile else {}
     table = new_table("start", *columns)
     starts, number = step_labels(forecast), price_format(forecast)

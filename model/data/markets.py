@@ -1,12 +1,14 @@
 """Markets: a time zone for the local clock and a country for the holidays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from numbers import Real
 from zoneinfo import available_timezones
 
 import holidays
 
 from spotcast.model.errors import InputError, quote
+from spotcast.model.limits import MAX_MAGNITUDE
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,14 @@ class Market:
     name: str | None = None
     floor: float | None = None  # in the prices' unit; None: as the history shows
     cap: float | None = None
+
+    def with_limits(self, floor: float | None, cap: float | None) -> "Market":
+        for field, limit in (("floor", floor), ("cap", cap)):
+            if limit is not None and not (isinstance(limit, Real) and abs(limit) <= MAX_MAGNITUDE):
+                raise InputError(field, f"expected a price, found {quote(str(limit))}")
+        if floor is not None and cap is not None and floor >= cap:
+            raise InputError("cap", f"expected more than the floor, {floor:g}; found {cap:g}")
+        return replace(self, floor=floor, cap=cap)
 
 
 PRESETS = {

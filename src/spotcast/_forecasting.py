@@ -107,6 +107,8 @@ def forecast(
     market: str | None = None,
     timezone: str | None = None,
     country: str | None = None,
+    floor: float | None = None,
+    cap: float | None = None,
     horizon: Duration = 24,
     origin: Day | None = None,
     model: Folder | None = None,
@@ -121,6 +123,7 @@ def forecast(
     unit: str | None = None,
     surcharge: float = 0,
     tax: float = 0,
+    quantiles: Sequence[float] | None = None,
     quantile: float | str | None = None,
     format: str | None = None,
     jobs: int | None = None,
@@ -138,6 +141,8 @@ def forecast(
         A preset for clock and holidays, such as "DE-LU". Naive times are on that clock.
     timezone, country : str
         For any other market: an IANA zone, by default the frame's own, and an ISO 3166 code.
+    floor, cap : float
+        The market's lowest and highest price. By default, levels that the history keeps sitting at.
     horizon : int, str or timedelta
         Steps, or a duration. "P1D" is a local day, of 23 to 25 hours.
     origin : str or datetime
@@ -158,6 +163,8 @@ def forecast(
         The prices' own unit, such as "EUR/MWh", and the result's: "MWh", "kWh" or "Wh".
     surcharge, tax : float
         Each result is (price + surcharge) * (1 + tax), with the surcharge in the result's unit.
+    quantiles : list of float
+        The levels to give, from 0.01 to 0.99, instead of the usual seven.
     quantile : float or "mean"
         What to plan on. It is given as the column `value`.
     format : {"json", "csv", "evcc", "emhass", "eos", "homeassistant", "predbat"}
@@ -187,7 +194,13 @@ def forecast(
     """
     minutes = None if step is None else duration(step)
     output = Output.of(
-        format=format, step=minutes, unit=unit, surcharge=surcharge, tax=tax, quantile=quantile
+        format=format,
+        step=minutes,
+        unit=unit,
+        surcharge=surcharge,
+        tax=tax,
+        quantile=quantile,
+        quantiles=quantiles,
     )
     task = ForecastTask(ChosenModel.at(model), duration(horizon), time_text(origin), feed_checks, output)
     found = read_frame(
@@ -201,6 +214,8 @@ def forecast(
         id_column=id_column,
         stamps=stamps,
         price_unit=price_unit,
+        floor=floor,
+        cap=cap,
     )
     if isinstance(found, Reading):
         answer = task(found)
@@ -231,6 +246,8 @@ def explain(
     market: str | None = None,
     timezone: str | None = None,
     country: str | None = None,
+    floor: float | None = None,
+    cap: float | None = None,
     horizon: Duration = 24,
     origin: Day | None = None,
     model: Folder | None = None,
@@ -273,6 +290,8 @@ def explain(
         id_column=id_column,
         stamps=stamps,
         price_unit=price_unit,
+        floor=floor,
+        cap=cap,
     )
     explanation = task.explain(only_series(found, "explain"), day)
     warn(explanation.forecast.warnings)

@@ -38,6 +38,8 @@ def read_frame(
     id_column: Hashable | None,
     stamps: str | None,
     price_unit: str | None = None,
+    floor: float | None = None,
+    cap: float | None = None,
 ) -> Reading | Fleet:
     columns, levels = columns_of(frame)
     everything = levels | columns
@@ -55,7 +57,13 @@ def read_frame(
     if market is None and timezone is None:
         timezone = clock.zone
     options = check_options(
-        market=market, timezone=timezone, country=country, stamps=stamps, price_unit=price_unit
+        market=market,
+        timezone=timezone,
+        country=country,
+        stamps=stamps,
+        price_unit=price_unit,
+        floor=floor,
+        cap=cap,
     )
     if not options.has_clock:
         warn([Notice("no_market", NO_MARKET)])

@@ -35,6 +35,8 @@ def backtest(
     market: str | None = None,
     timezone: str | None = None,
     country: str | None = None,
+    floor: float | None = None,
+    cap: float | None = None,
     horizon: Duration = "P1D",
     history: int | None = None,
     model: Folder | None = None,
@@ -91,6 +93,8 @@ def backtest(
         price_column=price_column,
         id_column=id_column,
         stamps=stamps,
+        floor=floor,
+        cap=cap,
     )
 
     def notices(result: Backtest) -> list[Notice]:

@@ -39,13 +39,18 @@ def flags(options):
     [
         {"format": "json"},
         {"format": "csv", "step": 15, "unit": "kWh", "surcharge": 0.15, "tax": 0.19, "quantile": 0.9},
+        {"format": "csv", "quantiles": "0.01,0.6", "floor": 20, "cap": 60},
         {"format": "evcc", "tax": 0.19},
         {"format": "emhass", "quantile": "mean"},
     ],
 )
 def test_a_forecast_is_the_same_through_every_door(server, file, output):
     parse = str if output["format"] == "csv" else json.loads
-    served = parse(server.client.post("/forecast", params=output, json=request()).raise_for_status().text)
+    limits = {name: output[name] for name in ("floor", "cap") if name in output}
+    options = {name: value for name, value in output.items() if name not in limits}
+    served = parse(
+        server.client.post("/forecast", params=options, json=request() | limits).raise_for_status().text
+    )
     assert parse(program("forecast", file, *flags(ASKED | output))[1]) == served
     for frame in (FRAME, spotcast.read(file)):
         assert spotcast.forecast(frame, **ASKED, **output, price_unit="EUR/MWh") == served

@@ -52,7 +52,8 @@ async def forecast_live(
     """The published prices from now on, then the forecast. Calls Energy-Charts and Open-Meteo."""
     service, snapshot = service_of(request), await take_snapshot(request, market)
     asked = options.model_dump(include={"horizon", "model", "feed_checks"})
-    snapshot = replace(snapshot, query=replace(snapshot.query, **asked))
+    limited = snapshot.query.market.with_limits(options.floor, options.cap)
+    snapshot = replace(snapshot, query=replace(snapshot.query, market=limited, **asked))
     with service.forecasts.slot():
         return await service.run(request, _forecast, snapshot, options)
 

@@ -32,6 +32,8 @@ _READER_OPTIONS = {
     "market",
     "timezone",
     "country",
+    "floor",
+    "cap",
     "covariates",
     "price_column",
     "date_order",

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from spotcast.app.api.schemas.request import FEED_CHECKS, Text
+from spotcast.app.api.schemas.request import CAP, FEED_CHECKS, FLOOR, Text
 from spotcast.app.dispatch.options import Output
 from spotcast.model.errors import InputError
 from spotcast.model.keywords import Keywords
@@ -35,6 +35,8 @@ class LiveOptions(Output):
     )
     model: Text | None = Field(None, description="A model's folder, name or id from GET /models.")
     feed_checks: bool = Field(True, description=FEED_CHECKS)
+    floor: float | None = Field(None, description=FLOOR)
+    cap: float | None = Field(None, description=CAP)
 
 
 class FileOptions(Output):
@@ -47,6 +49,8 @@ class FileOptions(Output):
     origin: Text | None = Field(None, description="Where to start; by default after the last price.")
     model: Text | None = Field(None, description="A model's folder, name or id from GET /models.")
     feed_checks: bool = Field(True, description=FEED_CHECKS)
+    floor: float | None = Field(None, description=FLOOR)
+    cap: float | None = Field(None, description=CAP)
     covariates: str | None = Field(
         None, max_length=5000, description="Columns to use, such as `load,wind`, or `none`."
     )

@@ -7,17 +7,21 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator
 
 from spotcast.app.api.errors import Refusal
 from spotcast.app.api.limits import MAX_BLOCKS, MAX_BODY, MAX_FIELDS, MAX_ID, MAX_POINTS, MEGABYTE
+from spotcast.app.dispatch.options import LEVELS
 from spotcast.model.data.duration import parse_duration
 from spotcast.model.data.iso_times import parse_time, parse_times
 from spotcast.model.data.markets import find_market
 from spotcast.model.data.series import Floats, Ints, Series, Stamps
 from spotcast.model.data.time import add_days, check_range
+from spotcast.model.distribution import QUANTILES, checked_levels
 from spotcast.model.errors import InputError
 from spotcast.model.limits import MAX_COVARIATES, MAX_NAME
 from spotcast.model.query import Query
 
 _MANY_SERIES = 256
 
+FLOOR = "The market's lowest price, in the prices' unit. By default, one that the history keeps sitting at."
+CAP = "Its highest price. No quantile or mean lies beyond either."
 FEED_CHECKS = "Whether to mask values that look like a faulty feed. `false` takes them as sent."
 
 Text = Annotated[str, Field(max_length=MAX_NAME)]
@@ -107,9 +111,12 @@ class ForecastRequest(Strict):
         "the market, or else the bundled one.",
     )
     feed_checks: bool = Field(True, description=FEED_CHECKS)
+    floor: float | None = Field(None, description=FLOOR)
+    cap: float | None = Field(None, description=CAP)
+    quantiles: Annotated[list[float], Field(fail_fast=True)] | None = Field(None, description=LEVELS)
 
     def to_query(self) -> Query:
-        market = find_market(self.market, self.timezone, self.country)
+        market = find_market(self.market, self.timezone, self.country).with_limits(self.floor, self.cap)
         timezone = market.timezone
 
         def time(text: str | None, field: str) -> int | None:
@@ -139,6 +146,7 @@ class ForecastRequest(Strict):
             self.model,
             strict=True,
             feed_checks=self.feed_checks,
+            quantiles=QUANTILES if self.quantiles is None else checked_levels(self.quantiles),
             id=self.id,
         )
 

@@ -44,6 +44,37 @@ def numbers(response):
     return np.array([[*row["quantiles"].values(), row["mean"]] for row in response.json()["forecast"]])
 
 
+@pytest.mark.parametrize("options", [{}, {"step": 15}])
+def test_the_quantiles_asked_for_are_given_and_change_no_other_number(post, options):
+    usual = post(request(), **options).json()["forecast"]
+    in_body = post(request(quantiles=[0.99, 0.9, 0.01]), **options).json()["forecast"]
+    assert post(request(), quantiles="0.01,.9,0.99", **options).json()["forecast"] == in_body
+    for row, plain in zip(in_body, usual, strict=True):
+        asked, given = row.pop("quantiles"), plain.pop("quantiles")
+        assert (list(asked), asked["0.9"], row) == (["0.01", "0.9", "0.99"], given["0.9"], plain)
+        assert asked["0.01"] < given["0.05"] < given["0.95"] < asked["0.99"]
+
+
+def test_any_level_can_be_planned_on(post):
+    row = post(request(), quantile=0.8).json()["forecast"][0]
+    assert row["quantiles"]["0.75"] < row["value"] < row["quantiles"]["0.9"]
+    assert "0.8" not in row["quantiles"]
+
+
+def test_a_floor_and_a_cap_are_in_the_prices_own_unit(post):
+    floor, cap = np.quantile(request()["prices"]["values"], [0.3, 0.7]).round().tolist()
+    found = numbers(post(request(floor=floor, cap=cap), unit="kWh", step=30))
+    assert_allclose([found.min(), found.max()], [floor / 1000, cap / 1000])
+
+
+@pytest.mark.parametrize("step", [30, 60])
+def test_a_fault_is_found_before_prices_are_averaged_to_a_longer_step(post, step):
+    faulty, missing = request(900), request(900, origin=ORIGIN)
+    faulty["prices"]["values"][-23::4] = [-9999] * 6
+    missing["prices"]["values"][-23::4] = [None] * 6
+    assert_allclose(numbers(post(faulty, step=step)), numbers(post(missing, step=step)), rtol=1e-6)
+
+
 @pytest.mark.parametrize("step", [300, 900, 1800, 3600])
 def test_options_that_change_nothing_give_the_plain_answer(post, step):
     assert post(request(step), format="json", unit="MWh").content == post(request(step)).content
@@ -92,9 +123,11 @@ def test_a_finer_step_holds_each_value_and_counts_the_horizon_in_its_own_steps(p
     assert_allclose(numbers(post(request(horizon=6), step="PT15M")), hourly.repeat(4, axis=0)[:6])
 
 
-def test_half_hours_are_means_of_quarter_hours(post):
-    quarters = numbers(post(request(900)))
-    assert_allclose(numbers(post(request(900), step=30)), quarters.reshape(50, 2, 8).mean(axis=1), rtol=1e-6)
+def test_half_hours_are_forecast_from_the_prices_of_half_hours(post):
+    body = request(900)
+    means = np.reshape(body["prices"]["values"], (-1, 2)).mean(axis=1).tolist()
+    halves = post({**body, "prices": {**body["prices"], "step": "PT30M", "values": means}})
+    assert_allclose(numbers(post(body, step=30)), numbers(halves), rtol=1e-5)
 
 
 def test_hours_come_from_the_hourly_model_unless_another_is_named(post):
@@ -116,8 +149,7 @@ def test_a_step_that_the_prices_end_in_is_whole_and_says_what_it_is_made_of(post
     assert [seconds(row["start"]) for row in answer.json()["forecast"]] == [
         start + n * step * 60 for n in range(3)
     ]
-    rest = before[0] if step == 60 else numbers(post(request(900, horizon=2)))[1]
-    assert_allclose(numbers(answer)[0], (price(start) + (quarters - 1) * rest) / quarters, rtol=1e-5)
+    assert_allclose(numbers(answer)[0], (price(start) + (quarters - 1) * before[0]) / quarters, rtol=1e-5)
     assert "partly_known" in answer.headers["Spotcast-Warnings"]
 
 
@@ -203,7 +235,11 @@ def test_a_consumer_is_covered_from_now_and_warned_when_the_callers_prices_have_
         ({}, {"surchage": 0.1}, "surchage", "unknown field"),
         ({}, {"tax": [0.1, 0.2]}, "tax", "twice"),
         ({}, {"step": 45}, "step", "15, 30 or 60"),
-        ({}, {"quantile": 0.8}, "quantile", "0.75"),
+        ({}, {"quantile": 0.999}, "quantile", "0.01 to 0.99"),
+        ({}, {"quantiles": "0.1;0.9"}, "quantiles", "a level such as 0.9"),
+        ({"quantiles": [5, 95]}, {}, "quantiles", "0.01 to 0.99"),
+        ({"quantiles": []}, {}, "quantiles", "1 to 99 levels"),
+        ({"floor": 50, "cap": 50}, {}, "cap", "more than the floor"),
         ({}, {"format": "xml"}, "format", "evcc"),
         ({}, {"format": "predbat"}, "format", "covers neither"),
         ({"step": 900, "horizon": "PT90M"}, {"step": 60}, "horizon", "whole number of PT1H"),

@@ -23,7 +23,7 @@ CALLER_LEFT = 499  # in the log and the metrics, as in nginx's
 FAILED = "it has failed; its log has the cause, under this answer's X-Request-ID"
 
 
-class Fault(TypedDict):
+class ErrorDetail(TypedDict):
     field: Annotated[
         str, Field(description="Where the fault is: `prices.values.3`, or `body` for the whole.")
     ]
@@ -31,7 +31,7 @@ class Fault(TypedDict):
 
 
 class ErrorResponse(TypedDict):
-    detail: Annotated[list[Fault], Field(description=f"The faults found, {_SHOWN} at most.")]
+    detail: Annotated[list[ErrorDetail], Field(description=f"The faults found, {_SHOWN} at most.")]
 
 
 class Crash(Exception):
@@ -72,7 +72,7 @@ class Refusal(Exception):
         return cls(422, *first, more)
 
     def document(self) -> ErrorResponse:
-        return ErrorResponse(detail=[Fault(field=field, message=cause) for field, cause in self.faults])
+        return ErrorResponse(detail=[ErrorDetail(field=field, message=cause) for field, cause in self.faults])
 
     def response(self) -> Response:
         headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": str(ceil(self.retry_after))}}

@@ -31,7 +31,7 @@ class Feed:
         return f"{self.call.source.key} {self.subject} {self.place}"
 
 
-class Feeds:
+class FreshFeeds:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         self._caller = Caller(cache, _TIMEOUT)

@@ -11,7 +11,7 @@ import numpy as np
 
 from spotcast.app.live import energy_charts, open_meteo
 from spotcast.app.live.cache import Cache, Entry
-from spotcast.app.live.feeds import Feed, Feeds, is_due
+from spotcast.app.live.feeds import Feed, FreshFeeds, is_due
 from spotcast.app.live.readings import Readings, last_stamp
 from spotcast.app.live.source import SourceError
 from spotcast.app.live.zones import Zone
@@ -52,7 +52,7 @@ class LiveMarkets:
 
     def __init__(self, settings: Settings) -> None:
         self._cache = Cache(settings.cache)
-        self._feeds = Feeds(self._cache)
+        self._feeds = FreshFeeds(self._cache)
         self._energy_charts, self._open_meteo = energy_charts.source(settings), open_meteo.source(settings)
 
     async def close(self) -> None:

@@ -43,7 +43,7 @@ class Strict(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", cache_strings="keys")
 
 
-class Block(Strict):
+class TimedBlock(Strict):
     start: Text | None = Field(
         None,
         description="The first value's stamp, in ISO 8601. Without an offset it is the market's local time. "
@@ -63,12 +63,12 @@ class Block(Strict):
     )
 
 
-class PriceBlock(Block):
+class PriceBlock(TimedBlock):
     values: Values = Field(description="At least two days of prices, an hour or less apart. null is missing.")
     unit: Text | None = Field(None, description="Echoed in the answer. The forecast is in the same unit.")
 
 
-class CovariateBlock(Block):
+class CovariateBlock(TimedBlock):
     values: dict[Text, Values] = Field(
         max_length=MAX_COVARIATES,
         description="Values by name, over the history and the horizon. Any name is used; GET /models lists "
@@ -171,7 +171,9 @@ def _fields(body: bytes | bytearray) -> int:
     return sum(map(body.translate(None, b" \t\r\n").count, (b'":', b"[", b"{")))
 
 
-def _clock(block: Block, timezone: str, field: str, columns: dict[str, Values]) -> tuple[Ints, int | None]:
+def _clock(
+    block: TimedBlock, timezone: str, field: str, columns: dict[str, Values]
+) -> tuple[Ints, int | None]:
     """A block's stamps, and its step if it states one."""
     if not columns:
         raise InputError(f"{field}.values", "expected at least one named list of values")

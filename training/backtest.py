@@ -49,8 +49,7 @@ class Backtest:
     covariates: list[str]  # those with a value on some scored day
     dates: list[date]  # the local days that were scored
     origins: Ints
-    levels: tuple[float, ...]  # of the quantiles
-    forecast: Floats  # (days, horizon, levels + 1): the quantiles, then the mean
+    forecast: Floats  # (days, horizon, 8): QUANTILES, then the mean
     outcome: Floats  # (days, horizon)
     scores: Scores
     skipped: dict[str, int]  # days, by reason
@@ -110,7 +109,6 @@ def backtest(
         covariates=used,
         dates=dates[scored].tolist(),
         origins=origins,
-        levels=tuple(manifest.quantiles),
         forecast=forecast,
         outcome=outcome,
         scores=score(table, origins, forecast),

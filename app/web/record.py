@@ -27,14 +27,15 @@ def track_record(
     today = datetime.fromtimestamp(data.source.end, ZoneInfo(timezone)).date()
     starts = midnights(timezone, today - timedelta(DAYS), today).tolist()
     edges = [data.floor(start) for start in starts]
-    shown = [manifest.quantiles.index(level) for level in _SHOWN]
     days, columns = [], []
     for midnight, (start, end) in zip(isoformat(timezone, np.array(starts)), pairwise(edges), strict=False):
         steps = (end - start) // table.step
-        (replayed,) = forecaster.replay(table, np.array([start]), steps, feed_checks=feed_checks)
+        (replayed,) = forecaster.replay(
+            table, np.array([start]), steps, feed_checks=feed_checks, levels=_SHOWN
+        )
         # For a 25th hour, 24 hours earlier is the same day, which was not known yet.
         before = np.resize(data.prices(start - DAY, start), (end - start) // data.step)
-        columns.append(np.vstack([data.prices(start, end), *data.coarsen(replayed).T[shown], before]))
+        columns.append(np.vstack([data.prices(start, end), *data.coarsen(replayed).T[:-1], before]))
         days.append({"date": midnight[:10], **_scores(*columns[-1])})
 
     whole = np.hstack(columns)

@@ -18,6 +18,7 @@ from spotcast.app.dispatch.formats import rounded
 from spotcast.app.fleet import FleetResult
 from spotcast.app.tasks import fleet_page
 from spotcast.model.data.table import Table
+from spotcast.model.distribution import QUANTILES
 from spotcast.model.errors import InputError
 from spotcast.model.explanation import Explanation
 from spotcast.model.query import Forecast
@@ -221,5 +222,5 @@ def _backtest_columns(backtest: "Backtest") -> Arrays:
     step, (_, horizon, width) = backtest.table.step, backtest.forecast.shape
     starts = (backtest.origins[:, None] + step * np.arange(horizon)).ravel()
     times = {"origin": backtest.origins.repeat(horizon), "start": starts, "end": starts + step}
-    prices = _prices(backtest.levels, backtest.forecast.reshape(-1, width))
+    prices = _prices(QUANTILES, backtest.forecast.reshape(-1, width))
     return times | prices | {"outcome": backtest.outcome.ravel()}

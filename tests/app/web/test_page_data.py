@@ -132,6 +132,18 @@ def test_the_record_says_when_the_model_was_trained_on_its_days(until, seen):
         assert client.get("/page/example").json()["record"]["trained_on"] is seen
 
 
+def test_the_record_has_the_same_levels_as_the_answer_whichever_the_model_has():
+    (hourly,) = (bundle for bundle in bundled() if bundle.manifest.step == 3600)
+    levels = np.linspace(0.2, 0.8, len(hourly.manifest.quantiles)).tolist()
+    bundle = Bundle(hourly.path, hourly.manifest.model_copy(update={"quantiles": levels}))
+    contents = prices_csv(AUTUMN, 3600, simulate(1, 10).prices)
+    with TestClient(create_app(Forecaster([bundle]))) as client:
+        record = upload(client, contents)["record"]
+        steps = upload(client, contents, "/forecast/file", origin=record["edges"][-25])["forecast"]
+    for name, level in (("low", "0.1"), ("median", "0.5"), ("high", "0.9")):
+        assert record[name][-24:] == pytest.approx([step["quantiles"][level] for step in steps], rel=1e-4)
+
+
 def medians(answer):
     return {row["start"]: row["price"] for row in answer["forecast"] if not row.get("known")}
 

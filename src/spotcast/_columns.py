@@ -1,5 +1,6 @@
 """A frame's columns: which is which, and their times and numbers as arrays, whatever their dtypes."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +11,11 @@ from numpy.typing import NDArray
 from pandas.api import types
 
 from spotcast._warnings import warn
+from spotcast.app.files.columns import vocabulary
 from spotcast.app.files.options import ReadOptions, covariate_names
 from spotcast.app.files.tables.sheet import Bools
 from spotcast.app.files.times.wallclock import ends_to_utc, starts_to_utc
-from spotcast.app.files.words import listing
+from spotcast.app.files.words import listing, words
 from spotcast.model.data.iso_times import parse_times
 from spotcast.model.data.series import HOUR, Floats, Ints
 from spotcast.model.errors import InputError, Notice, quote
@@ -87,6 +89,26 @@ def find_covariates(
             cause = "its numbers are held as text or categories; convert it, or name it in `covariates`"
             warn([Notice("covariate_unused", f"{name} is not used: {cause}")])
     return found
+
+
+def known_ahead(covariates: list[Hashable], prices: list[Hashable]) -> list[Hashable]:
+    """Over past days every column is filled in, so another price or an outturn would give the answer away."""
+    said = [words(str(name)) for name in prices]
+    by_node = not any(vocabulary.PRICE.search(name) or vocabulary.GENERIC.fullmatch(name) for name in said)
+
+    def is_late(name: str) -> bool:
+        if vocabulary.OUTTURN.search(name):
+            return True
+        if vocabulary.OTHER_PRICE.search(name):  # a fuel's, or a forecast
+            return False
+        is_known = any(re.search(rf"\b({known})\b", name) for known in vocabulary.KNOWN.values())
+        return bool(vocabulary.PRICE.search(name)) or (by_node and not is_known)
+
+    if late := [name for name in covariates if is_late(words(str(name)))]:
+        names = listing(list(map(str, late)), 5)
+        cause = "may be other prices or outturns. If they are known a day ahead, name them in `covariates`"
+        warn([Notice("covariate_unused", f"not used: {names}, which {cause}")])
+    return [name for name in covariates if name not in late]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from spotcast._columns import Numbers, Rows, TimeColumn, columns_of, find_column, find_covariates, find_times
+from spotcast._columns import Numbers, Rows, TimeColumn, columns_of, find_column, find_covariates, find_times, known_ahead
 from spotcast._warnings import warn
 from spotcast.app.files import Reading
 from spotcast.app.files.notes import NO_MARKET
@@ -40,6 +40,7 @@ def read_frame(
     price_unit: str | None = None,
     floor: float | None = None,
     cap: float | None = None,
+    for_past_days: bool = False,
 ) -> Reading | Fleet:
     columns, levels = columns_of(frame)
     everything = levels | columns
@@ -51,6 +52,8 @@ def read_frame(
     if is_wide and (ids is not None or not prices):
         raise InputError("price_column", "a list needs one or more columns, and a frame without ids")
     others = find_covariates(columns, covariates, {time, ids, *prices})
+    if for_past_days and covariates is None:
+        others = known_ahead(others, prices)
 
     timed = _timed_rows(str(time), everything[time], [columns[name] for name in (*prices, *others)])
     clock = TimeColumn.of(str(time), everything[time].iloc[timed])

@@ -51,8 +51,8 @@ def backtest(
 ) -> BacktestResult:
     """Forecast past days, each from its local midnight, and score the forecasts.
 
-    Every numeric column counts as known a day ahead. Leave out outturns with `covariates`, or the
-    scores will look too good.
+    Covariates count as known a day ahead. Columns that go by the name of another price or an outturn are
+    left out, unless `covariates` names them. Leave out any others, or the scores will look too good.
 
     Parameters
     ----------
@@ -95,6 +95,7 @@ def backtest(
         stamps=stamps,
         floor=floor,
         cap=cap,
+        for_past_days=True,
     )
 
     def notices(result: Backtest) -> list[Notice]:
@@ -201,6 +202,7 @@ def train(
         price_column=price_column,
         id_column=id_column,
         stamps=stamps,
+        for_past_days=True,
     )
     reading, folder = only_series(found, "train"), Path(out).expanduser()
     bundle, warnings = training.train(reading.market, reading.prices, reading.covariates, folder, options)
@@ -289,7 +291,7 @@ def retrain(
         bundle = retraining.roll_back(find_market(market, None, None), options, has_data=frame is not None)
         return {"model": bundle.manifest.id}
     if frame is not None:
-        reading = only_series(read_frame(frame, market=market, **reader), "retrain")
+        reading = only_series(read_frame(frame, market=market, for_past_days=True, **reader), "retrain")
         result = retraining.retrain(reading.market, reading.prices, reading.covariates, options)
     elif market is None:
         raise InputError("frame", 'give a frame, or a live market such as `market="DE-LU"`')
@@ -302,7 +304,7 @@ def retrain(
 
 
 def _taken_as_known(covariates: list[str]) -> list[Notice]:
-    """A frame's every numeric column is used, and another node's price would give the answer away."""
+    """A name does not always say that its column would give the answer away."""
     if not (names := [name for name in covariates if name not in WEATHER and name not in KNOWN]):
         return []
     cause = "an outturn or another price would flatter the scores. `covariates` says which to use"

@@ -83,9 +83,26 @@ def test_a_column_for_each_node_shares_the_other_columns():
     pd.testing.assert_frame_equal(result, singles(long, model=TINY))
 
 
-def test_a_backtest_warns_that_it_takes_other_nodes_for_covariates():
-    with pytest.warns(spotcast.SpotcastWarning, match="covariates_assumed: =south, 2, east taken as known"):
-        spotcast.backtest(WIDE, **MARKET, **DAYS, price_column="north")
+@pytest.mark.parametrize(
+    ("price", "leak", "kept"),
+    [
+        ("north", "south", "wind_east"),
+        ("price", "price_FR", "outage"),
+        ("LMP north", "LMP south", "gas_price"),
+        ("y", "actual_load", "outage"),
+    ],
+)
+def test_a_backtest_reads_no_other_price_or_outturn_unless_it_is_named(price, leak, kept):
+    frame = market_frame().rename(columns={"price": price, "temperature": kept})
+    frame[leak] = frame[price] + 1
+
+    def errors(**keywords):
+        return spotcast.backtest(frame, **MARKET, **DAYS, price_column=price, **keywords).scores["mae"]
+
+    with pytest.warns(spotcast.SpotcastWarning) as caught:
+        by_default = errors()
+    assert any(f'not used: "{leak}", which' in str(warning.message) for warning in caught)
+    assert by_default == errors(covariates=["load", kept]) > 2 * errors(covariates=["load", leak])
 
 
 def test_bad_series_are_reported_and_the_rest_are_forecast():

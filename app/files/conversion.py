@@ -9,21 +9,42 @@ from spotcast.app.files.tables.sheet import unique
 from spotcast.model.data.align import align
 from spotcast.model.data.feed_checks import mask_faults
 from spotcast.model.data.feed_checks.report import ADVICE
-from spotcast.model.data.series import HOUR, Series
+from spotcast.model.data.series import HOUR, Series, canonical
 from spotcast.model.data.table import Table
 from spotcast.model.errors import Notice
 
+_NINES = [999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999]
+
 
 def to_checked_table(reading: Reading) -> Table:
-    """Warns of faulty values, but keeps them: masked in hindsight, they would flatter a backtest."""
+    """Leaves out the faulty values that are codes for "missing", such as -9999, and warns of the others.
+
+    Those stay: some are only seen to be faults in hindsight, and masking them would flatter a backtest.
+    """
     table = to_table(reading)
-    faults = [
-        Notice(
-            fault.code, f"kept here, but not when forecasting: {fault.message.removesuffix(f'. {ADVICE}')}"
-        )
-        for fault in mask_faults(replace(table, notices=())).notices
-    ]
-    return replace(table, notices=(*table.notices, *faults))
+    sound, notices = mask_faults(replace(table, notices=())), []
+
+    def without_codes(series: Series) -> Series:
+        judged = dict(zip(("price", *sound.names), (sound.prices, *sound.covariates), strict=True))
+        name = canonical(series.name)
+        if name not in judged:
+            return series
+        steps = (series.times - (series.stamps == "end") - table.start) // table.step
+        codes = np.isin(np.abs(series.values), _NINES) & np.isnan(judged[name].take(steps, mode="clip"))
+        if not codes.any():
+            return series
+        found = f"{codes.sum():,} values such as {series.values[codes][0]:g}"
+        notices.append(Notice("feed_fault", f"{name}: {found} are taken for missing, and left empty"))
+        return replace(series, values=np.where(codes, np.nan, series.values))
+
+    prices, covariates = (list(map(without_codes, of)) for of in (reading.prices, reading.covariates))
+    if notices:
+        table = to_table(replace(reading, prices=prices, covariates=covariates))
+        sound = mask_faults(replace(table, notices=()))
+    for fault in sound.notices:
+        message = fault.message.removesuffix(f". {ADVICE}")
+        notices.append(Notice(fault.code, f"kept here, but not when forecasting: {message}"))
+    return replace(table, notices=(*table.notices, *notices))
 
 
 def to_table(reading: Reading) -> Table:

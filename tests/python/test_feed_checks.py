@@ -24,11 +24,29 @@ def file(tmp_path):
     return tmp_path / "prices.csv"
 
 
-def test_reading_keeps_a_code_and_warns_of_it(file):
-    with pytest.warns(spotcast.SpotcastWarning, match="kept here"):
-        assert (spotcast.read(file).price == -9999).sum() == 4
+def test_reading_leaves_a_code_empty_and_says_so(file):
+    with pytest.warns(spotcast.SpotcastWarning, match="4 values such as -9999"):
+        np.testing.assert_array_equal(spotcast.read(file).price, CODED.price.replace(-9999, np.nan))
     _, out, notes = program("convert", file)
-    assert (out.count("-9999"), "warning: kept here" in notes) == (4, True)
+    assert ("-9999" in out, "4 values such as -9999" in notes) == (False, True)
+
+
+def test_a_code_is_left_out_before_its_steps_are_averaged(tmp_path):
+    quarters = market_frame(days=40, start="2031-01-01", step=900)[["time", "load"]]
+    CLEAN[["time", "price"]].to_csv(tmp_path / "prices.csv", index=False)
+    for name, value in (("coded", -99999), ("empty", np.nan)):
+        quarters.loc[2001:2010, "load"] = value
+        quarters.to_csv(tmp_path / f"{name}.csv", index=False)
+    coded, empty = (spotcast.read(tmp_path / "prices.csv", tmp_path / f"{n}.csv") for n in ("coded", "empty"))
+    np.testing.assert_array_equal(coded.load, empty.load)
+
+
+def test_reading_keeps_nines_that_are_prices_and_faults_that_are_no_code(tmp_path):
+    frame = CLEAN.assign(price=(10 * CLEAN.price).round(1))
+    frame.loc[100, "price"], frame.loc[700:730, "price"] = 999, 0
+    frame.to_csv(tmp_path / "prices.csv", index=False)
+    with pytest.warns(spotcast.SpotcastWarning, match="kept here"):
+        np.testing.assert_array_equal(spotcast.read(tmp_path / "prices.csv").price, frame.price)
 
 
 @pytest.mark.parametrize("command", ["forecast", "explain"])

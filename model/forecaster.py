@@ -1,7 +1,7 @@
 """A query in, a forecast out: alignment, features, ONNX Runtime and back."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -134,6 +134,7 @@ class Forecaster:
             warnings.append(Notice("covariate_unused", f"{name} is not used: {cause}"))
         timing = [*prices_after_origin(query), *_timing_warnings(query, prices, planned, origin, length)]
         warnings = [*self.registry.warnings(query, bundle), *timing, *table.notices, *warnings]
+        warnings += _beyond_limits(query.market, planned.window.prices)
         return Job(bundle, planned, step, query, inputs, warnings, plan_without)
 
     def start(self, job: Job) -> Pending:
@@ -219,6 +220,14 @@ def prices_after_origin(query: Query) -> list[Notice]:
         "leave the origin out to forecast from the last price"
     )
     return [Notice("prices_after_origin", message)]
+
+
+def _beyond_limits(market: Market, prices: Floats) -> Iterator[Notice]:
+    """A limit in the answer's unit rather than the prices' would otherwise flatten the forecast unseen."""
+    for name, limit, beyond in (("floor", market.floor, np.less), ("cap", market.cap, np.greater)):
+        if limit is not None and (share := beyond(prices[~np.isnan(prices)], limit).mean()) > 0.5:
+            cause = f"{share:.0%} of the prices lie beyond the {name}, {limit:g}"
+            yield Notice("prices_beyond_limit", f"{cause}. Is it in the prices' own unit?")
 
 
 def _checked_origin(prices: Prices, origin: int, step: int) -> int:

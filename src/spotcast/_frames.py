@@ -8,7 +8,16 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from spotcast._columns import Numbers, Rows, TimeColumn, columns_of, find_column, find_covariates, find_times, known_ahead
+from spotcast._columns import (
+    Numbers,
+    Rows,
+    TimeColumn,
+    columns_of,
+    find_column,
+    find_covariates,
+    find_times,
+    known_ahead,
+)
 from spotcast._warnings import warn
 from spotcast.app.files import Reading
 from spotcast.app.files.notes import NO_MARKET

@@ -151,3 +151,10 @@ def test_times_and_durations_may_be_pythons_own(origin):
 def test_what_cannot_be_forecast_is_refused_with_its_cause(frame, keywords, message):
     with pytest.raises(spotcast.InputError, match=message):
         forecast(frame, **keywords)
+
+
+def test_a_cap_in_the_results_unit_gets_a_warning_and_a_true_one_none():
+    retail = {"market": "DE-LU", "price_unit": "EUR/MWh", "unit": "kWh"}
+    with pytest.warns(spotcast.SpotcastWarning, match="prices_beyond_limit: 100% .* the cap, 0.5"):
+        spotcast.forecast(TIDY, **retail, cap=0.5)
+    assert spotcast.forecast(TIDY, **retail, floor=0, cap=100)["q0.95"].max() == 0.1

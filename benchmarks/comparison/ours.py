@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from unittest.mock import patch
@@ -62,8 +62,7 @@ def _forecaster(bundle: Path | None) -> Forecaster:
 
 
 def _without_weather(table: Table) -> Table:
-    rows = [row for row, name in enumerate(table.names) if name not in WEATHER]
-    return replace(table, names=tuple(table.names[row] for row in rows), covariates=table.covariates[rows])
+    return table.with_covariates([name for name in table.names if name not in WEATHER])
 
 
 def _blank_calendar(market: Market, origin: int, past: int, ahead: int) -> Calendar:

@@ -1,7 +1,5 @@
 """Weather as the output that it drives: wind speed through a turbine's curve, cloud cover as sunlight."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from spotcast.model.data.places import Place, places
@@ -29,22 +27,22 @@ def as_output(window: Window) -> Floats:
         past = abs(speeds[:, :history])
         usual = np.nansum(past, 1) / np.maximum(np.count_nonzero(past >= 0, axis=1), 1)
         excess = speeds / np.where(usual, usual, 1)[:, None] - _HALF_OUTPUT
-        converted[wind] = np.tanh(_STEEPNESS / 2 * excess)
+        converted[wind] = np.tanh(_STEEPNESS / 2 * excess, dtype=np.float32)
     if cloud and (place := places().get(window.market.timezone)):
         cover = converted[cloud]
         full = np.fmax.reduce(abs(cover[:, :history]), axis=1, keepdims=True)  # 100, 8 or 1, by its unit
         clear = 1 - (1 - _OVERCAST) * (cover / np.where(full, full, 1)).clip(0, 1)
         start = window.origin - history * window.step
-        converted[cloud] = clear * sun_height(place, start, window.step, cover.shape[1])
+        converted[cloud] = clear * _sun_height(place, start, window.step, cover.shape[1])
     return converted
 
 
-@lru_cache(maxsize=16)
-def sun_height(place: Place, start: int, step: int, steps: int) -> Floats:
-    """Its sine in the middle of each step, or 0 at night. Good to a few degrees."""
-    days = (start + step * (np.arange(steps) + 0.5)) / DAY
+def _sun_height(place: Place, start: int, step: int, steps: int) -> Floats:
+    """Its sine in the middle of each step of whole days, or 0 at night. Good to a few degrees."""
+    days = start / DAY + 0.5 + np.arange(steps * step // DAY)[:, None]
     declination = -_TILT * np.cos(2 * np.pi * (days + 10) / 365.2422)  # lowest ten days before New Year
-    from_midnight = 2 * np.pi * (days % 1) + np.radians(place.longitude)
+    times = start % DAY + step / 2 + np.arange(0, DAY, step)
+    from_midnight = 2 * np.pi * times / DAY + np.radians(place.longitude)
     north = np.radians(place.latitude)
     height = np.sin(north) * np.sin(declination) - np.cos(north) * np.cos(declination) * np.cos(from_midnight)
-    return np.asarray(np.maximum(height, 0))
+    return np.asarray(np.maximum(height, 0)).ravel()

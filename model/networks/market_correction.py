@@ -15,7 +15,7 @@ from spotcast.model.features.context import CONTEXT
 from spotcast.model.features.tokens import HISTORY, HORIZON
 from spotcast.model.networks.inputs import Inputs
 
-LARGEST = 2  # in band widths
+LARGEST = 1  # in band widths
 _INTERCEPT = 2.0  # larger than the other inputs, so that the ridge shrinks it less
 _OWN = HORIZON.span("other_fits", "other_covariate")
 

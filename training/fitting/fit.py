@@ -24,7 +24,7 @@ _NARROW = 16  # rows or columns
 
 
 @dataclass(frozen=True)
-class Plan:
+class FitPlan:
     steps: int
     rate: float
     batch: int = 64
@@ -57,7 +57,7 @@ def flushing_denormals() -> Iterator[None]:
 def fit(
     network: nn.Module,
     source: Draw,
-    plan: Plan,
+    plan: FitPlan,
     validation: Sequence[Example] = (),
     checkpoint: Path | None = None,
     title: str | None = "training",
@@ -146,7 +146,7 @@ def _loss(network: nn.Module, examples: Sequence[Example], kind: Loss) -> Tensor
     return forecast_loss(network(**inputs), outcome, kind)
 
 
-def _batch(examples: Callable[[int], Example], plan: Plan, step: int) -> list[Example]:
+def _batch(examples: Callable[[int], Example], plan: FitPlan, step: int) -> list[Example]:
     """Each step brings some new examples, and repeats ones from the latest that memory holds."""
     fresh = plan.batch // plan.uses
     newest = fresh * step + 8 * plan.batch

@@ -30,17 +30,17 @@ from spotcast.training.fitting.examples import (
     draw,
     midnights,
 )
-from spotcast.training.fitting.fit import Plan, collate, evaluate, fit
+from spotcast.training.fitting.fit import FitPlan, collate, evaluate, fit
 from spotcast.training.fitting.loss import Loss
 from spotcast.training.fitting.market_correction import MOST_DAYS, Lesson, fit_correction, lessons
 from spotcast.training.store.export import check_target, export, graph_sizes
 
 MIN_DAYS = 28
 HELD_OUT = 0.15  # of the days, for validation; in an experiment, as many again for the test
-FINE_TUNE = Plan(steps=400, rate=3e-4, uses=8, checks=8)
-FROM_SCRATCH = Plan(steps=800, rate=2e-3, uses=8)
+FINE_TUNE = FitPlan(steps=400, rate=3e-4, uses=8, checks=8)
+FROM_SCRATCH = FitPlan(steps=800, rate=2e-3, uses=8)
 _WIDENING_EXAMPLES = 400
-_UPDATE = Plan(steps=3, rate=5e-5, checks=1)
+_UPDATE = FitPlan(steps=3, rate=5e-5, checks=1)
 _VARIETY = Variety(
     any_hour=0.2, later_day=0.15, short_history=0.1, fewer_covariates=0.15, unnamed=0.05, gaps=0.04
 )
@@ -215,7 +215,7 @@ def _scores(split: str, network: Network, table: Table, days: Ints) -> dict[str,
     horizon = DAY // table.step
     with TemporaryDirectory() as folder:
         bundle = export(network, Path(folder, split), split, sizes=[(1, 1)], explained=False)
-        forecast = Forecaster([bundle]).replay(table, days, horizon)
+        forecast = Forecaster([bundle]).replay(table, days, horizon, feed_checks=False)  # it is judged
     made = np.isfinite(forecast).all(axis=(1, 2))
     days, forecast = days[made], forecast[made]
     found = errors(outcomes(table, days, horizon), forecast, weekly_naive(table, days, horizon))

@@ -15,10 +15,10 @@ from spotcast.training.fitting.examples import Example, Variety, draw, plain
 from spotcast.training.fitting.fit import collate
 
 MOST_DAYS = 2200  # six years; older days would count for little
-_AMPLE = 700  # days
+_AMPLE = 500  # days
 _HALF_LIFE = 1000  # days
-_PENALTY = 600  # on the weights that all hours share
-_HOUR_PENALTY = 500  # on each hour's departure from them
+_PENALTY = 8000  # on the weights that all hours share
+_HOUR_PENALTY = 1200  # on each hour's departure from them
 _OTHER_REQUESTS = Variety(
     any_hour=0.6,
     later_day=0.1,
@@ -29,7 +29,6 @@ _OTHER_REQUESTS = Variety(
     unseen=0,
     outlier=0,
 )
-_OTHER_WEIGHT = 0.5
 
 Lesson = list[Example]  # of one day: the full request from its midnight, and then another kind of request
 
@@ -58,29 +57,24 @@ def fit_correction(network: Network, days: Sequence[Lesson], covariates: Sequenc
     correction.covariates = tuple(covariates)
     # Clipped misses make this nearer a fit of the median than of the mean.
     median = forecast[..., NETWORK_QUANTILES.index(0.5)]
-    misses = ((outcome.prices - outcome.limited(median)) / band_width(forecast).clamp(min=1e-6)).clamp(
-        -LARGEST, LARGEST
-    )
-    misses = misses.reshape(len(examples), 24, -1)
+    misses = (outcome.prices - outcome.limited(median)) / band_width(forecast).clamp(min=1e-6)
+    misses = misses.clamp(-LARGEST, LARGEST).reshape(len(examples), 24, -1)
 
     rows = correction.rows(inputs)
     correction.centre.copy_(rows[..., :-1].mean((0, 1)))
     rows[..., :-1] -= correction.centre
     weights = [
-        2 ** ((number + 1 - len(days)) / _HALF_LIFE) * weight
-        for number, lesson in enumerate(days)
-        for weight in (1, _OTHER_WEIGHT)[: len(lesson)]
+        2 ** ((number + 1 - len(days)) / _HALF_LIFE) for number, lesson in enumerate(days) for _ in lesson
     ]
     root = (torch.tensor(weights)[:, None] * misses.isfinite().all(-1)).sqrt()[..., None]
     rows *= root * strength(inputs)
     misses, clock = misses.nan_to_num() * root, clock_hours(inputs.horizon)
-    by_hour = [
-        (rows[at], misses[at], clock[at][:, hour, None])
-        for hour in range(24)
-        for at in [clock[..., hour] > 0.01]
-    ]
-    grams = torch.stack([(own * share).T @ own for own, _, share in by_hour])  # (24, width, width)
-    products = torch.stack([(own * share).T @ missed for own, missed, share in by_hour])
+    grams = rows.new_empty(24, rows.shape[-1], rows.shape[-1])
+    products = rows.new_empty(24, rows.shape[-1], misses.shape[-1])
+    for number, shares in enumerate(clock.unbind(-1)):
+        at = shares > 0.01
+        weighted = (rows[at] * shares[at][:, None]).T
+        grams[number], products[number] = weighted @ rows[at], weighted @ misses[at]
 
     # A short stretch knows one season only, so it is trusted less than in proportion to its days.
     same, hour = torch.eye(grams.shape[-1]) * max(1, _AMPLE / len(days)) ** 2, torch.arange(24)

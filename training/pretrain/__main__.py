@@ -19,14 +19,14 @@ from spotcast.model.data.table import Table
 from spotcast.model.data.time import midnights
 from spotcast.training.fitting import examples
 from spotcast.training.fitting.examples import Example, Variety, before
-from spotcast.training.fitting.fit import Plan, fit
+from spotcast.training.fitting.fit import FitPlan, fit
 from spotcast.training.fitting.market import source_of
 from spotcast.training.pretrain import corpus
 from spotcast.training.pretrain.dataset import BENCHMARK, benchmark, read_table, world
 from spotcast.training.store.export import export
 
-HOURLY = Plan(steps=20_000, rate=2e-3, uses=6, memory=200_000, checks=10, patience=10)
-QUARTER_HOURLY = Plan(steps=4_000, rate=8e-4, uses=6, checks=5, patience=5)
+HOURLY = FitPlan(steps=20_000, rate=2e-3, uses=6, memory=200_000, checks=10, patience=10)
+QUARTER_HOURLY = FitPlan(steps=4_000, rate=8e-4, uses=6, checks=5, patience=5)
 _FIRST_WEATHER, _FIRST_QUARTERS = date(2024, 2, 1), date(2025, 10, 1)
 _HOURS_UNTIL, _QUARTERS_UNTIL = date(2025, 1, 1), date(2025, 12, 1)
 

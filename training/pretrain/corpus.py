@@ -146,8 +146,7 @@ def _from_simulated(table: Table, rng: Generator) -> tuple[Table, int]:
     table, midnight = _around(table, int(rng.choice(midnights(table)[82:-7])))
     weather = rng.random() < 0.3
     shown = ("load", "wind", "solar")[: rng.choice([0, 1, 2, 3, 3, 3])]
-    rows = zip(table.names, table.covariates, strict=True)
-    return _with_covariates(table, {name: row for name, row in rows if weather or name in shown}), midnight
+    return table if weather else table.with_covariates(shown), midnight
 
 
 def _with_covariates(table: Table, rows: dict[str, Floats]) -> Table:

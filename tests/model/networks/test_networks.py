@@ -18,7 +18,7 @@ from spotcast.model.errors import SpotcastError
 from spotcast.model.features import encode
 from spotcast.model.networks.layers import Embedding
 from spotcast.training.fitting.examples import midnights, plain, window_at
-from spotcast.training.fitting.fit import Plan, evaluate, fit, stack
+from spotcast.training.fitting.fit import FitPlan, evaluate, fit, stack
 from tests.networks import inputs, shaken
 
 each = pytest.mark.parametrize("architecture", networks.ARCHITECTURES)
@@ -71,7 +71,7 @@ def test_training_lowers_the_loss(architecture):
     torch.manual_seed(0)
     network, days = networks.build(architecture, {"width": 16}), plain(MARKET, midnights(MARKET)[-8:])
     untrained = evaluate(network, days)
-    fit(network, lambda rng: days[rng.integers(8)], Plan(steps=20, rate=5e-3, batch=8), title=None)
+    fit(network, lambda rng: days[rng.integers(8)], FitPlan(steps=20, rate=5e-3, batch=8), title=None)
     assert evaluate(network, days) < 0.9 * untrained
     assert np.float64(1e-300) / 1e10 > 0  # and leaves denormal numbers working
 

@@ -11,13 +11,13 @@ from spotcast.model.data.simulator import simulate
 from spotcast.model.distribution import NETWORK_QUANTILES
 from spotcast.model.errors import InputError
 from spotcast.training.fitting.examples import Variety, draw, midnights, plain, stream
-from spotcast.training.fitting.fit import Plan, evaluate, fit
+from spotcast.training.fitting.fit import FitPlan, evaluate, fit
 from spotcast.training.fitting.loss import Outcome, forecast_loss
 from spotcast.training.pretrain import corpus
 
 MARKET = simulate(5, 60)
 EXAMPLES = plain(MARKET, midnights(MARKET)[10:])
-PLAN = Plan(steps=20, rate=3e-3, batch=8, uses=2, checks=4)
+PLAN = FitPlan(steps=20, rate=3e-3, batch=8, uses=2, checks=4)
 
 
 def tiny():

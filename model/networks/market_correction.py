@@ -65,7 +65,7 @@ def clock_hours(horizon: Tensor) -> Tensor:
     angles = torch.arange(24, device=horizon.device) * (math.pi / 12)
     nearness = horizon[..., HORIZON["clock"]] @ torch.stack([angles.cos(), angles.sin()])
     shares = (nearness - math.cos(math.pi / 12) - 1e-3).clamp(min=0) + 1e-9
-    return shares / shares.sum(-1, keepdim=True)
+    return shares / (24 * shares.mean(-1, keepdim=True))
 
 
 def strength(inputs: Inputs) -> Tensor:

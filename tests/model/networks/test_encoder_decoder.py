@@ -42,15 +42,14 @@ def test_an_hour_ahead_moves_only_the_forecasts_that_may_see_it(mask, hours):
     network, made = shaken("encoder-decoder", mask=mask), inputs(1, 1)
     changed = made["horizon"].clone()
     changed[0, 10, 5] += 1
-    moved = (network(made["history"], changed) != network(**made)).any(-1)[0]
+    moved = (network(**made | {"horizon": changed}) != network(**made)).any(-1)[0]
     assert moved.nonzero().flatten().tolist() == list(hours)
 
 
 def test_it_reads_96_hours_of_history():
     network, made = shaken("encoder-decoder"), inputs(1, 1)
-    (gradient,) = torch.autograd.grad(
-        network(made["history"].requires_grad_(), made["horizon"]).sum(), made["history"]
-    )
+    made["history"].requires_grad_()
+    (gradient,) = torch.autograd.grad(network(**made).sum(), made["history"])
     assert gradient[0].any(-1).nonzero().flatten().tolist() == list(range(672 - 96, 672))
 
 

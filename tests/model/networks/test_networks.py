@@ -16,6 +16,7 @@ from spotcast.model.data.simulator import simulate
 from spotcast.model.data.time import utc_offsets
 from spotcast.model.errors import SpotcastError
 from spotcast.model.features import encode
+from spotcast.model.networks.inputs import Inputs
 from spotcast.model.networks.layers import Embedding
 from spotcast.training.fitting.examples import midnights, plain, window_at
 from spotcast.training.fitting.fit import FitPlan, evaluate, fit, stack
@@ -33,8 +34,8 @@ def test_the_command_offers_every_architecture():
 @pytest.mark.parametrize("per_hour", [1, 4])
 def test_quantiles_never_cross(architecture, per_hour):
     forecast = shaken(architecture, per_hour=per_hour)(**inputs(5, 2, per_hour))
-    assert forecast.shape == (5, 48 * per_hour, 8)
-    assert (forecast[..., :7].diff() >= 0).all()
+    assert forecast.shape == (5, 48 * per_hour, 12)
+    assert (forecast[..., :11].diff() >= 0).all()
 
 
 @each
@@ -54,7 +55,7 @@ def test_a_later_day_alone_is_forecast_as_within_its_horizon_even_after_a_clock_
         shaken(architecture),
         stack([encode(window_at(MARKET, MARKET.start + 86 * DAY, 5)).inputs]),
     )
-    alone = network(whole["history"], whole["horizon"][:, -24:])
+    alone = network(**{name: rows if name == "history" else rows[:, -24:] for name, rows in whole.items()})
     assert_close(network(**whole)[:, -24:], alone, atol=1e-3, rtol=1e-3)
 
 
@@ -64,6 +65,14 @@ def test_every_weight_reaches_the_forecast(architecture, per_hour):
     network = shaken(architecture, per_hour=per_hour)
     network(**inputs(2, 1, per_hour)).square().sum().backward()
     assert [name for name, w in network.named_parameters() if w.grad is None or not w.grad.any()] == []
+
+
+def test_widening_changes_only_the_bands_after_the_first_day():
+    made = stack([encode(window_at(MARKET, MARKET.start + 86 * DAY, 2)).inputs])
+    usual, wide = (shaken(widening=factor)(**made)[0] for factor in (1.0, 1.5))
+    assert torch.equal(wide[:24], usual[:24])
+    median = usual[24:, 5:6]
+    assert_close(wide[24:, :11] - median, 1.5 * (usual[24:, :11] - median), atol=1e-4, rtol=1e-4)
 
 
 @each
@@ -108,7 +117,7 @@ def test_history_tokens_get_their_own_local_hour_and_day_type():
     made = stack([encode(window_at(MARKET, origin, 5)).inputs])
     history, horizon = made["history"][:, -168:], made["horizon"]
     tokens = torch.cat(
-        [embed.past(history, horizon[:, -24:]), embed.ahead(horizon) - embed.coming(horizon)], 1
+        [embed.past(history, horizon[:, -24:]), embed.ahead(Inputs(**made)) - embed.coming(horizon)], 1
     )
 
     times = origin + HOUR * np.arange(-168, 120)

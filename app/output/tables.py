@@ -16,7 +16,7 @@ from spotcast.model.errors import InputError
 
 Result = TypeVar("Result")
 
-_FORMULA = re.compile(r"(?!-?[\d.]+$)\s*[-+=@]")  # as a spreadsheet would take it
+_FORMULA = re.compile(r"(?!-?[\d.]+$)(\s*[-+=@]|[\t\r])")  # as a spreadsheet would take it
 
 
 def table_csv(table: Table) -> bytes:
@@ -35,7 +35,7 @@ def fleet_csv(files: Mapping[Any, bytes]) -> bytes:
     writer = csv.DictWriter(text, header, lineterminator="\n")
     writer.writeheader()
     for name, rows in readers.items():
-        cell = "'" * bool(_FORMULA.match(str(name))) + str(name)
+        cell = not_a_formula(str(name))
         writer.writerows(row | {"id": cell} for row in rows)
     return text.getvalue().encode()
 
@@ -49,6 +49,11 @@ def fleet_json(fleet: FleetResult[str, Result], to_json: Callable[[Result], byte
         return orjson.Fragment(to_json(found))
 
     return orjson.dumps({name: entry(found) for name, found in fleet.outcomes.items()})
+
+
+def not_a_formula(text: str) -> str:
+    """Text that a spreadsheet would run gets a leading apostrophe."""
+    return "'" * bool(_FORMULA.match(text)) + text
 
 
 def _texts(values: Floats) -> Iterable[str]:

@@ -19,6 +19,7 @@ from spotcast.app.api.limits import MAX_BATCH, MAX_ID, MEGABYTE
 from spotcast.app.api.schemas.request import ForecastRequest, Strict
 from spotcast.app.dispatch.consumers import ConsumerResponse
 from spotcast.app.dispatch.formats import ForecastResponse
+from spotcast.app.output.tables import not_a_formula
 from spotcast.model.errors import InputError
 
 _CHUNK = 4 * MEGABYTE  # bytes that one call may work through while it holds the GIL
@@ -112,9 +113,8 @@ def join_csv(results: Sequence[Result]) -> bytes:
 
 
 def _cell(text: str) -> bytes:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     line = io.StringIO()
-    csv.writer(line).writerow(["'" * text.startswith(("=", "+", "-", "@", "\t", "\r")) + text])
+    csv.writer(line).writerow([not_a_formula(text)])
     return line.getvalue().removesuffix("\r\n").encode()
 
 

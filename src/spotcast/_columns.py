@@ -91,7 +91,7 @@ def find_covariates(
     return found
 
 
-def known_ahead(covariates: list[Hashable], prices: list[Hashable]) -> list[Hashable]:
+def known_ahead(covariates: list[Hashable], prices: Sequence[Hashable]) -> list[Hashable]:
     """Over past days every column is filled in, so another price or an outturn would give the answer away."""
     said = [words(str(name)) for name in prices]
     by_node = not any(vocabulary.PRICE.search(name) or vocabulary.GENERIC.fullmatch(name) for name in said)

@@ -66,6 +66,7 @@ def read(
     DataFrame
         `time` (UTC, the start of each interval), `price` and the covariates; `id` too if there are many
         series. `attrs["notes"]` says how the files were understood, and `attrs["unit"]` is the prices'.
+        A code for "missing", such as -9999, is NaN.
 
     Examples
     --------

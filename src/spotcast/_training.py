@@ -117,6 +117,8 @@ def train(
     market: str | None = None,
     timezone: str | None = None,
     country: str | None = None,
+    floor: float | None = None,
+    cap: float | None = None,
     until: Day | None = None,
     model: Folder | None = None,
     from_scratch: bool = False,
@@ -202,6 +204,8 @@ def train(
         price_column=price_column,
         id_column=id_column,
         stamps=stamps,
+        floor=floor,
+        cap=cap,
         for_past_days=True,
     )
     reading, folder = only_series(found, "train"), Path(out).expanduser()
@@ -216,6 +220,8 @@ def retrain(
     market: str | None = None,
     timezone: str | None = None,
     country: str | None = None,
+    floor: float | None = None,
+    cap: float | None = None,
     models: Folder | None = None,
     name: str | None = None,
     rollback: bool = False,
@@ -281,6 +287,8 @@ def retrain(
     reader: dict[str, Any] = {
         "timezone": timezone,
         "country": country,
+        "floor": floor,
+        "cap": cap,
         "covariates": covariates,
         "time_column": time_column,
         "price_column": price_column,

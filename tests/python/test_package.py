@@ -111,6 +111,7 @@ def test_a_forecast_follows_its_models_folder_through_retraining_and_rollback(tm
         ({"steps": 0}, "steps: .* greater than or equal to 1"),
         ({"arch": "lstm"}, "arch: .* 'autoformer'"),
         ({"until": "soon"}, "until: "),
+        ({"floor": 10, "cap": 0}, "cap: expected more than the floor"),
         ({"from_scratch": True, "model": "own"}, "cannot be used with `model`"),
     ],
 )

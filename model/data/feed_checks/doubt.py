@@ -13,7 +13,7 @@ from spotcast.model.data.series import Floats
 
 _DOUBTFUL = (3.2, 5.0)  # times the leaps that have a precedent: trust falls from 1 to 0
 _HOURS = 24  # how far back a leap is looked for
-_PROVEN = np.array([[16], [30]])  # hours after which a leap, and a fall to nothing, count half
+_PROVEN = np.array([[11], [26]])  # hours after which a leap, and a fall to nothing, count half
 _FADE = 12  # hours in which a price's departure from the usual falls to a third
 
 
@@ -31,7 +31,7 @@ def doubtful_prices(feeds: Feeds) -> Iterator[Fault]:
     units = _units(feeds, moves).take(np.arange(first, end), axis=1, mode="wrap")
     # A market that is already far from its level moves further, and a leap that lasts is more likely true.
     np.fmax(units[0], np.abs(prices[first - 1 : -1]) - 3 * level, out=units[0])
-    units *= 1 + np.arange(end - first - 1, -1, -1) / feeds.per_hour / _PROVEN
+    units *= 1 + (np.arange(end - first - 1, -1, -1) / feeds.per_hour / _PROVEN) ** 2
     leaps = moves[:, first:] / units
     for at in (np.maximum(np.abs(leaps[0]), leaps[1]) > _DOUBTFUL[0]).nonzero()[0].tolist():
         start, sign = first + at, np.sign(leaps[0, at])

@@ -163,7 +163,7 @@ def _is_habit(run: _Run) -> bool:
         return True
     # Where runs are common, or this one is old, a precedent at any time of day will do.
     lenient = np.mean(run.hourly_moves == 0) > 0.1 or feeds.origin - run.stop > 3 * len(run)
-    return bool(run.value and not run.is_abrupt and lenient and len(run) < _LONGER * lengths.max())
+    return bool(run.value and not run.is_abrupt and lenient and len(run) < 3 * lengths.max())
 
 
 def _prices_rest(run: _Run) -> bool:

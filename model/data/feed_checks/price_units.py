@@ -137,7 +137,7 @@ class _Seam:
 
 
 def _best_step(logs: Floats, sign: int, at: int, size: float, per_hour: int) -> tuple[int, float, float]:
-    """The step within a day that best fits a shift by `size`; its own shift; and the largest move beside it."""
+    """The step within a day that best fits `size`; its own shift; and the largest move beside it."""
     first = max(at - 25 * per_hour, 1)
     moves = sign * np.diff(logs[first - 1 : at + 25 * per_hour])
     neighbours = np.convolve(np.abs(moves), [1, 0, 1])[1:-1].clip(0, 2) / 2

@@ -162,7 +162,7 @@ def _is_habit(run: _Run) -> bool:
     if len(run) <= _LONGER * run.at_its_times(feeds.around(lengths[-2 if len(lengths) > 7 else -1])).min():
         return True
     # Where runs are common, or this one is old, a precedent at any time of day will do.
-    lenient = np.mean(run.hourly_moves == 0) > 0.1 or feeds.origin - run.stop > 3 * len(run)
+    lenient = np.mean(run.hourly_moves == 0) > 0.06 or feeds.origin - run.stop > 3 * len(run)
     return bool(run.value and not run.is_abrupt and lenient and len(run) < 3 * lengths.max())
 
 

@@ -132,7 +132,9 @@ def _manifest(registry: Registry, query: Query, prices: Prices, step: int) -> Ma
 def _faults(prices: Prices, manifest: Manifest, end: int) -> list[Finding]:
     """At the prices' own step: in a longer step's mean, a fault might pass for a price."""
     table = tabulate(prices, {}, prices.model_step, (end - manifest.history * manifest.step, end))
-    findings = judge(("price",), table.prices[None], table.start, table.step, table.end).findings
+    findings = judge(
+        ("price",), table.prices[None], table.start, table.step, table.end, table.market
+    ).findings
     return [finding for finding in findings if finding.masked]
 
 

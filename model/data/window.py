@@ -157,7 +157,7 @@ def _faulty(findings: Sequence[Finding], start: int, step: int, steps: int) -> N
 def _judge_prices(table: Table, known: int, read: int) -> tuple[Table, list[Finding]]:
     """The table's prices up to `known`, without their faults."""
     start = known - read * table.step
-    verdict = judge(("price",), table.outcome(start, read)[None], start, table.step, known)
+    verdict = judge(("price",), table.outcome(start, read)[None], start, table.step, known, table.market)
     if not verdict.findings:
         return table, []
     for finding in verdict.findings:

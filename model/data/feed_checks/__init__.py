@@ -16,6 +16,7 @@ from spotcast.model.data.feed_checks.outliers import far_values
 from spotcast.model.data.feed_checks.repeated import repeated_days
 from spotcast.model.data.feed_checks.report import Finding, notice
 from spotcast.model.data.feed_checks.units import changes_of_unit
+from spotcast.model.data.markets import Market
 from spotcast.model.data.series import DAY, Floats
 from spotcast.model.data.table import Table
 
@@ -36,10 +37,15 @@ class Verdict:
     findings: list[Finding]
 
 
-def judge(names: tuple[str, ...], values: Floats, start: int, step: int, origin: int) -> Verdict:
-    """The prices alone or any covariates, (names, steps) from `start`, for a forecast from `origin`."""
+def judge(
+    names: tuple[str, ...], values: Floats, start: int, step: int, origin: int, market: Market | None = None
+) -> Verdict:
+    """The prices alone or any covariates, (names, steps) from `start`, for a forecast from `origin`.
+
+    Prices at the floor or cap that `market` declares are true.
+    """
     checks = _OF_PRICES if names == ("price",) else _OF_COVARIATES
-    return _apply(checks, names, values, start, step, (origin - start) // step)
+    return _apply(checks, names, values, start, step, (origin - start) // step, market)
 
 
 def mask_faults(table: Table) -> Table:
@@ -72,14 +78,20 @@ def _in_hindsight(table: Table, names: tuple[str, ...], sent: Floats, last: tupl
     ):
         for part in stretches:
             start = table.start + part.start * table.step
-            verdict = _apply(checks, names, values[:, part], start, table.step, _HINDSIGHT)
+            verdict = _apply(checks, names, values[:, part], start, table.step, _HINDSIGHT, table.market)
             values[:, part][np.isnan(verdict.values)] = np.nan  # a price that is only doubtful stays
             findings += [finding for finding in verdict.findings if finding.masked]
     return Verdict(values, findings)
 
 
 def _apply(
-    checks: tuple[Check, ...], names: tuple[str, ...], values: Floats, start: int, step: int, origin: int
+    checks: tuple[Check, ...],
+    names: tuple[str, ...],
+    values: Floats,
+    start: int,
+    step: int,
+    origin: int,
+    market: Market | None,
 ) -> Verdict:
     if not values.size:
         return Verdict(values, [])
@@ -93,7 +105,7 @@ def _apply(
     feeds, findings, judged = Feeds(names, days.astype(np.float32), step, origin - first), [], values
     for check in checks:
         with np.errstate(over="ignore"):  # a ratio to almost nothing is rightly infinite
-            faults = list(check(feeds))
+            faults = [fault for fault in check(feeds) if not _at_a_limit(feeds, fault, market)]
         if faults:
             feeds, judged = replace(feeds, values=feeds.values.copy()), judged.copy()
         for fault in faults:
@@ -107,6 +119,16 @@ def _apply(
                 feeds.values[fault.row, there] = _replacement(feeds, fault)[there - fault.start]
                 judged[fault.row, first + there] = feeds.values[fault.row, there]
     return Verdict(judged, findings)
+
+
+def _at_a_limit(feeds: Feeds, fault: Fault, market: Market | None) -> bool:
+    """A floor of zero is no excuse: zero is also what a broken feed sends."""
+    if market is None or not feeds.are_prices:
+        return False
+    limits = np.array([limit for limit in (market.floor, market.cap) if limit], dtype=np.float32)
+    # A run's first step may be on its way there.
+    prices = feeds.values[0, min(fault.start + 1, fault.stop - 1) : fault.stop]
+    return bool(np.isin(prices, limits).all())
 
 
 def _replacement(feeds: Feeds, fault: Fault) -> Floats:

@@ -280,6 +280,16 @@ def test_zeros_among_five_minute_prices_are_found_in_their_means(forecaster):
     assert forecaster.forecast(replace(asked, prices=[fine])).inputs["price"].masked == 24
 
 
+def test_prices_at_a_declared_cap_are_true(forecaster):
+    feed = Feed().spoil("price", -6, 0, 3000)
+    assert forecaster.forecast(feed.query()).inputs["price"].masked == 6
+    feed.market = replace(feed.market, cap=3000)
+    assert forecaster.forecast(feed.query()).warnings == []
+    table = replace(market(), market=feed.market, prices=market().prices.copy())
+    table.prices[1000:1030] = 3000
+    assert mask_faults(table).notices == ()
+
+
 def test_a_feed_may_change_its_step():
     quarters = market(QUARTER).prices[: 30 * 96].copy()
     quarters[-96:] = quarters[-96:].reshape(-1, 4).mean(axis=1).repeat(4)

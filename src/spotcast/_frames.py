@@ -25,7 +25,7 @@ from spotcast.app.files.options import ReadOptions, check_options
 from spotcast.app.files.reader import column_series
 from spotcast.app.files.tables.sheet import unique
 from spotcast.app.files.words import listing
-from spotcast.model.data.series import HOUR, canonical
+from spotcast.model.data.series import HOUR, Ints, canonical
 from spotcast.model.errors import InputError, Notice
 
 
@@ -64,7 +64,9 @@ def read_frame(
     if for_past_days and covariates is None:
         others = known_ahead(others, prices)
 
-    timed = _timed_rows(str(time), everything[time], [columns[name] for name in (*prices, *others)])
+    timed, untimed = _timed_rows(everything[time], [columns[name] for name in (*prices, *others)])
+    if ids is None and len(untimed):
+        raise _no_time(str(time), untimed[0])
     clock = TimeColumn.of(str(time), everything[time].iloc[timed])
     if market is None and timezone is None:
         timezone = clock.zone
@@ -93,7 +95,10 @@ def read_frame(
     if ids is None:
         return _reading(clock, numbers[prices[0]], shared, slice(None), options)
     groups = _groups(str(ids), everything[ids].iloc[timed])
-    return Fleet({name: attempt(prices[0], rows) for name, rows in groups.items()}, everything[ids].dtype)
+    series = {name: attempt(prices[0], rows) for name, rows in groups.items()}
+    for name, row in dict(zip(everything[ids].iloc[untimed].tolist(), untimed, strict=True)).items():
+        series[name] = _no_time(str(time), row)
+    return Fleet(series, everything[ids].dtype)
 
 
 def only_series(found: Reading | Fleet, verb: str) -> Reading:
@@ -116,17 +121,18 @@ def _price(columns: dict[Hashable, pd.Series], asked: Hashable | None) -> Hashab
     return found
 
 
-def _timed_rows(name: str, times: pd.Series, values: list[pd.Series]) -> Rows:
-    """Leaves out rows with nothing in them, such as a spreadsheet's last."""
+def _timed_rows(times: pd.Series, values: list[pd.Series]) -> tuple[Rows, Ints]:
+    """The rows with a time, and those with a value but none. An empty row is neither."""
     timed = times.notna().to_numpy()
     if not timed.any():
         raise InputError("frame", "it has no row with a time")
-    if timed.all():
-        return slice(None)
-    for column in values:
-        if (untimed := column.notna().to_numpy() & ~timed).any():
-            raise InputError(name, f"the row at position {untimed.argmax()} has a value, but no time")
-    return np.flatnonzero(timed)
+    untimed = np.flatnonzero(~timed)
+    has_value = np.any([column.iloc[untimed].notna() for column in values], axis=0)
+    return np.flatnonzero(timed) if len(untimed) else slice(None), untimed[has_value]
+
+
+def _no_time(name: str, row: int) -> InputError:
+    return InputError(name, f"the row at position {row} has a value, but no time")
 
 
 def _groups(name: str, ids: pd.Series) -> dict[Hashable, Rows]:

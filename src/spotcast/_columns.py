@@ -99,10 +99,11 @@ def known_ahead(covariates: list[Hashable], prices: Sequence[Hashable]) -> list[
     def is_late(name: str) -> bool:
         if vocabulary.OUTTURN.search(name):
             return True
-        if vocabulary.OTHER_PRICE.search(name):  # a fuel's, or a forecast
+        if vocabulary.EARLY_PRICE.search(name):
             return False
+        is_price = vocabulary.PRICE.search(name) or vocabulary.OTHER_PRICE.search(name)
         is_known = any(re.search(rf"\b({known})\b", name) for known in vocabulary.KNOWN.values())
-        return bool(vocabulary.PRICE.search(name)) or (by_node and not is_known)
+        return bool(is_price) or (by_node and not is_known)
 
     if late := [name for name in covariates if is_late(words(str(name)))]:
         names = listing(list(map(str, late)), 5)

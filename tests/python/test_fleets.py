@@ -90,6 +90,7 @@ def test_a_column_for_each_node_shares_the_other_columns():
         ("price", "price_FR", "outage"),
         ("LMP north", "LMP south", "gas_price"),
         ("y", "actual_load", "outage"),
+        ("price", "price_lag1", "price_forecast"),
     ],
 )
 def test_a_backtest_reads_no_other_price_or_outturn_unless_it_is_named(price, leak, kept):
@@ -103,6 +104,15 @@ def test_a_backtest_reads_no_other_price_or_outturn_unless_it_is_named(price, le
         by_default = errors()
     assert any(f'not used: "{leak}", which' in str(warning.message) for warning in caught)
     assert by_default == errors(covariates=["load", kept]) > 2 * errors(covariates=["load", leak])
+
+
+def test_a_row_without_a_time_fails_only_its_own_series():
+    frame = FLEET.reset_index(drop=True)
+    frame.loc[5, "time"] = pd.NaT
+    with pytest.warns(spotcast.SpotcastWarning, match="series_failed"):
+        result = spotcast.forecast(frame, **MARKET, model=TINY)
+    assert result.attrs["failed"] == {"north": "time: the row at position 5 has a value, but no time"}
+    assert result.id.unique().tolist() == IDS[1:]
 
 
 def test_bad_series_are_reported_and_the_rest_are_forecast():

@@ -8,11 +8,12 @@ PRICE = re.compile(
     r"price|preis|prix|precio|preço|prezz|prijs|pris\b|\b(cena|hinta|lmp|lbmp|rrp|spp|pun|mcp|smp|hoep|prc)\b"
     r"|\b(mcc|mlc|mce|auction|elspot)\b|价|プライス|価格"
 )
+# Prices that say nothing of the outcome: a fuel's, or somebody's forecast.
+EARLY_PRICE = re.compile(r"\b(gas|coal|oil|brent|ttf|eua|co2|carbon|forecast|predicted)\b|预测")
 # Prices that are not the one to forecast, unless the user says so.
 OTHER_PRICE = re.compile(
     r"congest|loss|component|system ?energy|energy ?price ?(da|rt)\b|\b(mcc|mlc|mce|mghg|cong|ene|ghg)\b"
-    r"|\b(gas|coal|oil|brent|ttf|eua|co2|carbon|lag\d*|lagged|forecast|predicted|neighbours|anrainer)\b"
-    r"|volume|阻塞|网损|预测"
+    rf"|\b(lag\d*|lagged|neighbours|anrainer)\b|volume|阻塞|网损|{EARLY_PRICE.pattern}"
 )
 FORECAST = re.compile(r"forecast|prognos|prévision|prevision|predict|day ?ahead|\bfcst?\b|预测|日前|予測")
 FORECAST_QUANTITY = re.compile(r"load|demand|wind|solar|generation|renewable|负荷|风电|光伏|新能源")

@@ -40,9 +40,11 @@ def explain(forecaster: Forecaster, query: Query, day: int = 1) -> Explanation:
     effects: dict[str, Floats] = {
         name: np.zeros_like(forecast.median) for name in job.inputs if name != "price"
     }
+    # A market's correction yields to covariates that it has never met. That is not their effect.
+    fixed = {name: rows for name, rows in features.inputs.items() if name == "familiar"}
     for name in job.plan.window.names:
         other = job.without(name)
-        effects[name] = forecast.median - forecaster.finish(other, forecaster.start(other)).median
+        effects[name] = forecast.median - forecaster.finish(other, forecaster.start(other, fixed)).median
 
     layers, trend = [], None
     if graph := job.bundle.manifest.explanation:

@@ -24,7 +24,7 @@ from spotcast.model.features import Features, encode
 from spotcast.model.limits import SHORT_GAP
 from spotcast.model.query import Forecast, Query, Usage, average_steps, horizon_steps
 from spotcast.model.registry import Registry
-from spotcast.model.runtime import Device, Runtime
+from spotcast.model.runtime import Device, Inputs, Runtime
 
 __all__ = ["Forecast", "Forecaster", "Job", "Query"]
 
@@ -137,17 +137,18 @@ class Forecaster:
         warnings += _beyond_limits(query.market, planned.window.prices)
         return Job(bundle, planned, step, query, inputs, warnings, plan_without)
 
-    def start(self, job: Job) -> Pending:
-        return self.submit([(job.bundle, job.plan)])[0]
+    def start(self, job: Job, fixed: Inputs | None = None) -> Pending:
+        return self.submit([(job.bundle, job.plan)], fixed)[0]
 
-    def submit(self, plans: Sequence[tuple[Bundle, Plan]]) -> list[Pending]:
+    def submit(self, plans: Sequence[tuple[Bundle, Plan]], fixed: Inputs | None = None) -> list[Pending]:
+        """`fixed` inputs replace the windows' own."""
         # All the features, then all the network: each stays in the processor's cache.
         encoded = [
             encode(p.window, bundle.manifest.format, bundle.manifest.covariates) for bundle, p in plans
         ]
         outputs = self.runtime.submit(
             [
-                (bundle, p.horizon, features.inputs)
+                (bundle, p.horizon, {**features.inputs, **(fixed or {})})
                 for (bundle, p), features in zip(plans, encoded, strict=True)
             ]
         )

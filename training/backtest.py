@@ -12,7 +12,7 @@ from spotcast.model.bundle import Source
 from spotcast.model.data.align import Prices, align, read_prices
 from spotcast.model.data.feed_checks import mask_faults
 from spotcast.model.data.markets import Market
-from spotcast.model.data.series import DAY, WEATHER, Floats, Ints, Series
+from spotcast.model.data.series import DAY, Floats, Ints, Series, is_weather
 from spotcast.model.data.table import Table
 from spotcast.model.data.time import end_of_day, midnights
 from spotcast.model.errors import InputError, Notice
@@ -214,13 +214,13 @@ def _covariate_notes(names: list[str]) -> Iterator[Notice]:
             f"Uses {', '.join(late)}: in Europe such forecasts are due only after the day-ahead auction. "
             "To score what a bidder knows, leave them out with `covariates`.",
         )
-    if weather := [name for name in names if name in WEATHER]:
+    if weather := [name for name in names if is_weather(name)]:
         yield Notice(
             "weather",
             f"Uses {', '.join(weather)} as if known over the whole horizon. Unless the files hold "
             "forecasts as they were issued, the scores are optimistic.",
         )
-    if others := [name for name in names if name not in _AFTER_AUCTION | WEATHER]:
+    if others := [name for name in names if name not in {*late, *weather}]:
         yield Notice("day_ahead", f"Uses {', '.join(others)} as if published a day ahead.")
 
 

@@ -39,9 +39,9 @@ _KINDS = {
     "radiation": "radiation|irradiance",
     "temperature": "temperature",
     "humidity": "humidity",
-    "wind": "wind(?!_dir|_gust)",
+    "wind": "wind(?!_(dir|deg|bearing|gust|chill))",
     "solar": "solar|pv",
-    "load": "load|demand",
+    "load": "(?<!gas_)(load|demand)",
 }
 
 
@@ -61,6 +61,10 @@ def kind_of(name: str) -> str | None:
     return next(
         (kind for kind, pattern in _KINDS.items() if re.search(rf"(^|_)({pattern})(_|$)", words)), None
     )
+
+
+def is_weather(name: str) -> bool:
+    return name in WEATHER or kind_of(name) in WEATHER
 
 
 def canonical(name: str) -> str:

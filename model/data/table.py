@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spotcast.model.data.markets import Market
-from spotcast.model.data.series import DAY, WEATHER, Floats
+from spotcast.model.data.series import DAY, Floats, is_weather
 from spotcast.model.data.time import end_of_day
 from spotcast.model.errors import Notice
 from spotcast.model.limits import SHORT_GAP
@@ -91,7 +91,7 @@ class Table:
 
     @cached_property
     def _day_ahead(self) -> list[int]:
-        return [row for row, name in enumerate(self.names) if name not in WEATHER]
+        return [row for row, name in enumerate(self.names) if not is_weather(name)]
 
     @cached_property
     def _patched(self) -> NDArray[np.bool_]:

@@ -17,7 +17,7 @@ from spotcast.model.features.calendar import calendar
 from spotcast.model.features.context import context_inputs, familiarity
 from spotcast.model.features.covariates import standardise
 from spotcast.model.features.days import fill
-from spotcast.model.features.limits import learn_limits
+from spotcast.model.features.limits import Limits, learn_limits
 from spotcast.model.features.pooling import pool
 from spotcast.model.features.price_curve import fit_curve
 from spotcast.model.features.quarters import quarter_inputs
@@ -32,7 +32,7 @@ _FIRST_DAY = 0.2  # its weight in the regressions: it has no days before it to b
 class Features:
     inputs: dict[str, Floats]
     scale: Scale
-    limits: tuple[float, float]  # the floor and the cap, in prices; infinite where there is none
+    limits: Limits
 
     def decode(self, output: Floats, given: Levels, wanted: Levels) -> Floats:
         """The network's output, (horizon, its levels and the mean), as prices at the levels wanted."""
@@ -59,7 +59,7 @@ def encode(window: Window, format: int = FORMAT, familiar: Collection[str] | Non
     scale = Scale.of(hourly.ravel())
     if not scale.spread:  # every hour is alike, but its quarters may differ
         scale = Scale.of(steps.ravel())
-    limits = learn_limits(window, scale.spread)
+    limits, met = learn_limits(window, scale.spread)
     known = (~np.isnan(hourly)).astype(np.float32)
     weights = known.copy()
     weights[0] *= _FIRST_DAY
@@ -75,7 +75,7 @@ def encode(window: Window, format: int = FORMAT, familiar: Collection[str] | Non
     curve = fit_curve(prices, weights, covariates.values, dates.regressors)
     outlook = fit_outlook(prices, known, covariates.values, dates.regressors, curve)
     unit = error_unit(outlook, known)
-    zero, *bounds = scale.apply(np.array([0, *limits]))
+    zero, *bounds = scale.apply(np.array([0, *met]))
     inputs = {
         "history": history_inputs(outlook, known, dates, unit),
         "horizon": horizon_inputs(outlook, known, dates, covariates, curve, unit, float(zero)),

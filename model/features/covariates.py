@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spotcast.model.data.series import Floats
-from spotcast.model.features.days import flat, recency
+from spotcast.model.features.days import day_mean, flat, recency
 
 MIN_HOURS = 24  # of history, to learn anything about a covariate
 LIMIT = 6  # standard deviations: the regressions extrapolate no further
@@ -68,7 +68,9 @@ def _expect(values: Floats, known: Floats, past: int, calendar: Floats, carry: b
     moments = unusual[:, :hours] @ unusual[:, :hours].T
     moments += np.diag(0.05 * moments.diagonal() + 1)
     _, first, pattern = np.unique(
-        2.0 ** -np.arange(len(known)) @ known, return_index=True, return_inverse=True
+        2 ** np.arange(len(known), dtype=np.uint64) @ known.astype(np.uint64),
+        return_index=True,
+        return_inverse=True,
     )
     seen = known[:, first].T  # (patterns, names)
     inverse = np.linalg.inv(
@@ -86,10 +88,19 @@ def _expect(values: Floats, known: Floats, past: int, calendar: Floats, carry: b
 
 
 def _continued(values: Floats, hours: int) -> Floats:
-    """The next `hours` of a series around 0, as an autoregression on the hour before and the day before."""
-    size = float(values.dot(values)) + 1e-6
-    hourly = max(float(values[6:].dot(values[:-6])) / size, 0) ** (1 / 6)
-    daily = max(float(values[24:].dot(values[:-24])) / size, 0)
-    days, hour = np.divmod(np.arange(hours), 24)
-    gap = values[-1] - daily * values[-25]
-    return np.asarray(daily ** (days + 1) * values[-24:][hour] + gap * hourly ** np.arange(1, hours + 1))
+    """The next `hours` of a series around 0. Each hour of the first day is regressed on the day before it."""
+    days = values[len(values) % 24 :].reshape(-1, 24)
+    clues = np.array(
+        np.broadcast_arrays(days, day_mean(days), days[:, -1:], days[:, -2:-1])
+    ).T  # (24, days, 4)
+    eves = clues[:, :-1]
+    grams = np.tensordot(_NEARBY, eves.transpose(0, 2, 1) @ eves, 1)
+    grams += np.eye(4) * (0.005 * np.trace(grams, axis1=1, axis2=2)[:, None, None] + 1e-6)
+    products = _NEARBY @ (days[1:].T[:, None] @ eves)[:, 0]
+    first = np.vecdot(np.linalg.solve(grams, products[..., None])[..., 0], clues[:, -1])
+    fade = max(float(values[24:].dot(values[:-24])), 0) / (float(values.dot(values)) + 1e-6)
+    later, hour = np.divmod(np.arange(hours), 24)
+    return np.asarray(first[hour] * fade**later)
+
+
+_NEARBY = np.exp(-abs(np.arange(24)[:, None] - np.arange(24)))  # an hour also learns from its neighbours

@@ -17,7 +17,7 @@ from spotcast.model.networks.inputs import Inputs
 
 LARGEST = 1  # in band widths
 _INTERCEPT = 2.0  # larger than the other inputs, so that the ridge shrinks it less
-_OWN = HORIZON.span("other_fits", "other_covariate")
+_OWN = HORIZON.span("other_fits", "named_covariates")  # the slot after those may hold any covariate
 
 
 class MarketCorrection(nn.Module):

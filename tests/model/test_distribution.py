@@ -42,6 +42,12 @@ def test_given_limits_hold_though_the_history_passes_them(replay):
     assert (forecast.min(), forecast.max()) == (LOW, HIGH)
 
 
+def test_limits_far_from_every_price_change_nothing(replay):
+    table = replace(MARKET, prices=MARKET.prices + np.sin(np.arange(len(MARKET.prices))))
+    limited = replace(table, market=replace(MARKET.market, floor=-5000.0, cap=40000.0))
+    np.testing.assert_array_equal(replay(limited), replay(table))
+
+
 def test_a_given_floor_replaces_the_one_that_the_history_shows(replay):
     table = replace(MARKET, prices=MARKET.prices.clip(LOW), market=replace(MARKET.market, floor=-500.0))
     assert replay(table).min() < LOW

@@ -35,6 +35,7 @@ class FitPlan:
     seed: int = 0
     checks: int = 10  # validations and checkpoints in a whole run
     patience: int = 3  # checks without a better validation loss before stopping
+    blend: bool = False  # end midway between the best state and the last, which suits unseen markets better
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,10 @@ def fit(
             if checkpoint:
                 save(checkpoint, networks, optimisers, state)
 
+    if plan.blend:
+        with torch.no_grad():
+            torch._foreach_lerp_(list(best.parameters()), list(average.parameters()), 0.5)
+        state["best_loss"] = evaluate(best, validation, plan.loss)
     network.load_state_dict(best.state_dict())
     network.cpu()
     return Fitted(int(state["best_step"]), {"validation_loss": state["best_loss"]} if validation else {})

@@ -25,8 +25,8 @@ from spotcast.training.pretrain import corpus
 from spotcast.training.pretrain.dataset import BENCHMARK, benchmark, read_table, world
 from spotcast.training.store.export import export
 
-HOURLY = FitPlan(steps=20_000, rate=2e-3, uses=6, memory=200_000, checks=10, patience=10)
-QUARTER_HOURLY = FitPlan(steps=4_000, rate=8e-4, uses=6, checks=5, patience=5)
+HOURLY = FitPlan(steps=20_000, rate=2e-3, uses=6, memory=200_000, checks=10, patience=10, blend=True)
+QUARTER_HOURLY = FitPlan(steps=3_500, rate=6e-4, uses=6, checks=5, patience=5, blend=True)
 _FIRST_WEATHER, _FIRST_QUARTERS = date(2024, 2, 1), date(2025, 10, 1)
 _HOURS_UNTIL, _QUARTERS_UNTIL = date(2025, 1, 1), date(2025, 12, 1)
 
@@ -52,18 +52,23 @@ def hourly(data: Path, checkpoint: Path, start: Path | None) -> None:
     for name in BENCHMARK:
         table, test_days = benchmark(data, name)
         validation += _sample(before(table, int(test_days[0])))
-    network = networks.load(open_bundle(start)) if start else networks.build(networks.DEFAULT, {})
+    base = open_bundle(start) if start else None
+    network = networks.load(base) if base else networks.build(networks.DEFAULT, {})
     fitted = fit(network, corpus.examples(days, Variety()), HOURLY, validation, checkpoint)
     sources = list(map(source_of, [*europe, *others]))
+    spans = {(source.market, source.start, source.until) for source in sources}
+    sources += [
+        s for s in (base.manifest.trained_on if base else []) if (s.market, s.start, s.until) not in spans
+    ]
     export(network, BUNDLED / "hourly", "spotcast-hourly-1", sources, fitted.scores)
 
 
-def quarter_hourly(data: Path, checkpoint: Path, start: Path | None) -> None:
-    """The hourly model, taught quarter-hours and half-hours. `start` gives the layers that it lacks."""
+def quarter_hourly(data: Path, checkpoint: Path) -> None:
+    """The hourly model, taught quarter-hours and half-hours."""
     base = open_bundle(BUNDLED / "hourly")
     hours = networks.load(base)
     config = asdict(replace(hours.config, per_hour=4))
-    network = networks.load(open_bundle(start)) if start else networks.build(networks.DEFAULT, config)
+    network = networks.build(networks.DEFAULT, config)
     network.load_state_dict(hours.state_dict(), strict=False)
 
     zones = [
@@ -100,7 +105,7 @@ def quarter_hourly(data: Path, checkpoint: Path, start: Path | None) -> None:
 
 
 def _outside_europe(data: Path, step: int) -> list[Table]:
-    """Those whose terms allow it, up to the first day on which any of them, or a neighbour, is tested."""
+    """Those whose terms allow it, up to the first day on which any of them is tested."""
     tables = [
         each.table(step)
         for each in world(data).values()
@@ -138,12 +143,16 @@ def main(
     data: Path,
     model: Literal["hourly", "quarter-hourly"],
     start: Annotated[
-        Path | None, typer.Option(help="A bundle to go on from. Default: random weights.")
+        Path | None,
+        typer.Option(help="A bundle for the hourly model to go on from. Default: random weights."),
     ] = None,
 ) -> None:
     torch.manual_seed(0)
     checkpoint = Path("runs", f"{model}.safetensors")
-    (hourly if model == "hourly" else quarter_hourly)(data, checkpoint, start)
+    if model == "hourly":
+        hourly(data, checkpoint, start)
+    else:
+        quarter_hourly(data, checkpoint)
     checkpoint.unlink()
 
 

@@ -36,6 +36,8 @@ def error(window, outcome):
         ("wind_offshore", "wind"),
         ("Demand forecast", "load"),
         ("wind_direction", None),
+        ("wind_deg", None),
+        ("gas_demand", None),
         ("window", None),
         ("download", None),
     ],
@@ -44,7 +46,9 @@ def test_a_covariate_s_kind_is_read_from_the_words_of_its_name(name, kind):
     assert kind_of(name) == kind
 
 
-@pytest.mark.parametrize(("zone", "noon", "hours"), [("Europe/Berlin", 11, 16), ("Australia/Sydney", 2, 10)])
+@pytest.mark.parametrize(
+    ("zone", "noon", "hours"), [("Europe/Berlin", 11, 16), ("CET", 12, 16), ("Australia/Sydney", 2, 10)]
+)
 def test_cloud_cover_becomes_the_sunlight_of_the_market_s_place_and_season(zone, noon, hours):
     cover = np.where(np.arange(2064) < 2040, 100.0, 0.0)[None]
     light = as_output(Window(Market(zone), MIDSUMMER, HOUR, np.ones(2016), ("cloud_cover",), cover))[0]

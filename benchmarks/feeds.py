@@ -4,7 +4,6 @@ python -m benchmarks.feeds [faults] [shocks] [--every DAYS]
 """
 
 import argparse
-import csv
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -18,14 +17,14 @@ from spotcast.app.api.main import create_app
 from spotcast.model.bundle import bundled
 from spotcast.model.data.duration import format_step
 from spotcast.model.data.markets import PRESETS, Market
-from spotcast.model.data.series import DAY, HOUR, QUARTER, Floats, Ints
+from spotcast.model.data.series import DAY, HOUR, Floats, Ints
 from spotcast.model.data.table import Table, Window
 from spotcast.model.data.time import show, utc_offsets
 from spotcast.model.data.window import plan
 from spotcast.model.distribution import MEDIAN
 from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster
-from spotcast.training.pretrain.dataset import read_table
+from spotcast.training.pretrain.dataset import read_table, world
 
 HISTORY = 84 * 24
 MOST_ALTERED, MOST_HARM = 0.01, 1.01
@@ -136,17 +135,12 @@ def faults() -> bool:
 
 def real_series() -> Iterator[tuple[str, Table]]:
     data = data_folder()
-    with (data / "world" / "index.csv").open() as file:
-        markets = PRESETS | {
-            row["name"]: Market(row["timezone"], row["country"]) for row in csv.DictReader(file)
-        }
-    for folder in ("hourly", "quarter-hourly", "benchmark", "world"):
+    for folder in ("hourly", "quarter-hourly", "benchmark"):
         for path in sorted((data / folder).glob("*.parquet")):
-            table = read_table([path], Market("UTC") if folder == "benchmark" else markets[path.stem])
-            if table.step == 2 * QUARTER:
-                prices, covariates = table.prices.repeat(2), table.covariates.repeat(2, axis=1)
-                table = replace(table, step=QUARTER, prices=prices, covariates=covariates)
-            yield f"{folder}/{path.stem}", table
+            market = Market("UTC") if folder == "benchmark" else PRESETS[path.stem]
+            yield f"{folder}/{path.stem}", read_table([path], market)
+    for name, listed in sorted(world(data).items()):
+        yield f"world/{name}", listed.table()
 
 
 def days_of(table: Table) -> Ints:

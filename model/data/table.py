@@ -4,6 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import isnan
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,9 @@ class Window:
     covariates: Floats  # (names, history + horizon); NaN is masked
     unseen: tuple[int, ...] = ()  # steps of the day, from the origin's, whose prices were all filled in
 
+    def with_covariates(self, names: Container[str]) -> "Window":
+        return _with_covariates(self, names)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -42,8 +46,7 @@ class Table:
 
     def with_covariates(self, names: Container[str]) -> "Table":
         """The same table, with only those of its covariates that are named."""
-        rows = [row for row, name in enumerate(self.names) if name in names]
-        return replace(self, names=tuple(self.names[row] for row in rows), covariates=self.covariates[rows])
+        return _with_covariates(self, names)
 
     def window(self, origin: int, history: int, horizon: int, as_issued: bool = False) -> Window:
         """`history` steps before `origin` and `horizon` steps from it, with short gaps filled.
@@ -108,6 +111,16 @@ class Table:
         while floor < at <= len(raw) and isnan(raw[at - 1]):
             at -= 1
         cut[max(at - first, 0) :] = np.nan
+
+
+_Data = TypeVar("_Data", Table, Window)
+
+
+def _with_covariates(data: _Data, names: Container[str]) -> _Data:
+    rows = [row for row, name in enumerate(data.names) if name in names]
+    if len(rows) == len(data.names):
+        return data
+    return replace(data, names=tuple(data.names[row] for row in rows), covariates=data.covariates[rows])
 
 
 def fill_gaps(values: Floats, longest: int) -> Floats:

@@ -180,23 +180,15 @@ def _judge_prices(table: Table, known: int, read: int) -> tuple[Table, list[Find
 def _judge_covariates(table: Table, window: Window) -> tuple[Window, list[Finding]]:
     history, steps = len(window.prices), window.covariates.shape[1]
     # Without the filling of gaps, which spreads a fault, and without what was not yet published.
-    sent = table.unfilled(window.origin, history, steps - history).covariates
-    if len(sent) > len(window.names):
-        sent = sent[np.isin(table.names, window.names)]
+    sent = table.unfilled(window.origin, history, steps - history).with_covariates(window.names).covariates
     hidden = np.isnan(window.covariates)
     if np.count_nonzero(hidden):
         sent = np.where(hidden, np.nan, sent)
-    # A jump must show across a short gap, so the last value stands in for it.
-    gaps = np.isnan(sent) > hidden
-    if np.count_nonzero(gaps):
-        sent = np.take_along_axis(sent, np.maximum.accumulate(np.arange(steps) * ~gaps, axis=1), axis=1)
     verdict = judge(window.names, sent, window.origin - history * window.step, window.step, window.origin)
     if not verdict.findings:
         return window, []
     faulty = np.isin(window.names, [finding.name for finding in verdict.findings if finding.masked])
-    filled = np.where(
-        hidden, np.nan, fill_gaps(np.where(gaps, np.nan, verdict.values), SHORT_GAP // window.step)
-    )
+    filled = np.where(hidden, np.nan, fill_gaps(verdict.values, SHORT_GAP // window.step))
     return replace(window, covariates=np.where(faulty[:, None], filled, window.covariates)), verdict.findings
 
 
@@ -217,12 +209,7 @@ def _drop_unusable(window: Window) -> tuple[Window, dict[str, str]]:
             unused[name] = "it stops before the horizon; send its forecast too"
         elif isclose(*extent(present), rel_tol=_CONSTANT):
             unused[name] = "it is constant over the history, so its effect on the price is unknown"
-    if unused:
-        rows = [row for row, name in enumerate(window.names) if name not in unused]
-        window = replace(
-            window, names=tuple(window.names[row] for row in rows), covariates=window.covariates[rows]
-        )
-    return window, unused
+    return window.with_covariates(set(window.names) - set(unused)), unused
 
 
 def fill_unseen(window: Window) -> Window:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spotcast.model.data.feed_checks.doubt import doubtful_prices, estimate
-from spotcast.model.data.feed_checks.feed import Fault, Feeds
+from spotcast.model.data.feed_checks.feed import Fault, Feeds, present
 from spotcast.model.data.feed_checks.held import held_values
 from spotcast.model.data.feed_checks.jumps import jumps
 from spotcast.model.data.feed_checks.outliers import far_values
@@ -84,6 +84,7 @@ def _in_hindsight(table: Table, names: tuple[str, ...], sent: Floats, last: tupl
     return Verdict(values, findings)
 
 
+@np.errstate(over="ignore")  # a ratio to almost nothing is rightly infinite
 def _apply(
     checks: tuple[Check, ...],
     names: tuple[str, ...],
@@ -104,8 +105,7 @@ def _apply(
     days = np.pad(values, ((0, 0), (-first, 0)), constant_values=np.nan) if first < 0 else values[:, first:]
     feeds, findings, judged = Feeds(names, days.astype(np.float32), step, origin - first), [], values
     for check in checks:
-        with np.errstate(over="ignore"):  # a ratio to almost nothing is rightly infinite
-            faults = [fault for fault in check(feeds) if not _at_a_limit(feeds, fault, market)]
+        faults = [fault for fault in check(feeds) if not _at_a_limit(feeds, fault, market)]
         if faults:
             feeds, judged = replace(feeds, values=feeds.values.copy()), judged.copy()
         for fault in faults:
@@ -113,9 +113,8 @@ def _apply(
             if not len(there):
                 continue
             since, until = (start + step * int(first + at) for at in (there[0], there[-1] + 1))
-            masked = fault.estimate is None
-            findings.append(Finding(names[fault.row], fault.kind, since, until, fault.cause, masked))
-            if masked or fault.kind == "doubtful":
+            findings.append(Finding(names[fault.row], fault.kind, since, until, fault.cause, not fault.trust))
+            if fault.trust < 1:
                 feeds.values[fault.row, there] = _replacement(feeds, fault)[there - fault.start]
                 judged[fault.row, first + there] = feeds.values[fault.row, there]
     return Verdict(judged, findings)
@@ -128,12 +127,12 @@ def _at_a_limit(feeds: Feeds, fault: Fault, market: Market | None) -> bool:
     limits = np.array([limit for limit in (market.floor, market.cap) if limit], dtype=np.float32)
     # A run's first step may be on its way there.
     prices = feeds.values[0, min(fault.start + 1, fault.stop - 1) : fault.stop]
-    return bool(np.isin(prices, limits).all())
+    return bool(np.isin(present(prices), limits).all())
 
 
 def _replacement(feeds: Feeds, fault: Fault) -> Floats:
-    if fault.estimate is not None:
-        return fault.estimate
+    if fault.trust and fault.expected is not None:
+        return fault.expected + fault.trust**2 * (feeds.values[0, fault.start : fault.stop] - fault.expected)
     # A discount ends at the estimate. Bridging the last hour instead would be a small cliff.
     last_hour = fault.stop == feeds.origin and fault.stop - fault.start <= feeds.per_hour
     if feeds.are_prices and last_hour and fault.kind in ("jump", "outlier"):

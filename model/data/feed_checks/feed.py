@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spotcast.model.data.series import DAY, HOUR, KNOWN, Floats, Ints
+from spotcast.model.data.table import fill_gaps
+from spotcast.model.limits import SHORT_GAP
 
 Bools = NDArray[np.bool_]
 _T = TypeVar("_T", bound=np.generic)
@@ -21,14 +23,15 @@ _GROUPS = 5  # of days, to find a precedent in
 
 @dataclass(frozen=True)
 class Fault:
-    """Steps `start` to `stop` of one series. They are masked, unless the fault has an `estimate`."""
+    """Steps `start` to `stop` of one series."""
 
     row: int
     kind: Kind
     start: int
     stop: int
     cause: str  # follows "its values from ... to ..."
-    estimate: Floats | None = None
+    trust: float = 0  # at 0 the values are masked, and at 1 used as they are
+    expected: Floats | None = None  # what they are drawn towards in between
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,8 @@ class Feeds:
 
     @cached_property
     def moves(self) -> Floats:
-        return changes(self.values, 1)
+        """From each step to the next. A short gap moves evenly, so it does not end a run of one value."""
+        return changes(fill_gaps(self.values, SHORT_GAP // self.step), 1)
 
     @cached_property
     def days(self) -> Ints:
@@ -72,18 +76,18 @@ class Feeds:
     def precedent(self, sizes: Floats) -> tuple[Floats, Floats]:
         """How large moves get at each time of day, and the very largest: (..., steps of a day) each.
 
-        The days are dealt into groups, and the middle one of their maxima is taken, so that neither a fault
-        nor its end is its own precedent.
+        The days are dealt into groups, and the third largest of their maxima is taken, so that neither a
+        fault nor its end is its own precedent.
         """
-        groups = min(_GROUPS, sizes.shape[-1] // self.per_day)
+        days = sizes.shape[-1] // self.per_day
+        groups = days if days < 2 * _GROUPS else _GROUPS
         dealt = sizes[..., sizes.shape[-1] % (groups * self.per_day) :]
         largest = np.fmax.reduce(
             dealt.reshape(*sizes.shape[:-1], -1, groups * self.per_day), axis=-2, initial=0
         )
         ordered = np.sort(self.by_day(largest), axis=-2)
-        return self.around(ordered[..., max(groups - 2, 0) if groups < _GROUPS else 2, :]), ordered[
-            ..., -1, :
-        ]
+        rank = 3 if groups >= _GROUPS else min(groups, 2)
+        return self.around(ordered[..., -rank, :]), ordered[..., -1, :]
 
     def matters(self, start: Ints | int, stop: Ints | int, hours: float) -> Bools:
         """Whether runs are long enough for their age; `hours` always is.

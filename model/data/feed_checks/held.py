@@ -11,7 +11,16 @@ from math import log
 
 import numpy as np
 
-from spotcast.model.data.feed_checks.feed import BOUNDED, Fault, Feeds, changes, present, quantile, stretches
+from spotcast.model.data.feed_checks.feed import (
+    BOUNDED,
+    Bools,
+    Fault,
+    Feeds,
+    changes,
+    present,
+    quantile,
+    stretches,
+)
 from spotcast.model.data.series import Floats, Ints
 
 _SURPRISE = 11.0  # minus the log of a run's chance, were its steps independent
@@ -30,9 +39,19 @@ def held_values(feeds: Feeds) -> Iterator[Fault]:
     old = worth & (stops < feeds.origin - feeds.per_day)
     if np.count_nonzero(old) > _MANY:
         worth &= ~old | (np.bincount(rows[old], minlength=len(feeds.names))[rows] <= _MANY)
+    if not feeds.are_prices and np.count_nonzero(worth):
+        worth &= ~_are_coarser_steps(runs, feeds.per_hour)
     for at in worth.nonzero()[0].tolist():
         if fault := _judge(_Run(feeds, int(rows[at]), int(starts[at]), int(stops[at]))):
             yield fault
+
+
+def _are_coarser_steps(runs: Ints, per_hour: int) -> Bools:
+    """Runs beside another that is as long, as when an hourly series goes on in blocks of three hours."""
+    lengths = runs[:, 1] - runs[:, 0]
+    paired = (runs[1:, 0] == runs[:-1, 1]) & (np.maximum(lengths[1:], lengths[:-1]) <= _COARSER * per_hour)
+    longer = np.diff(lengths)
+    return np.asarray(np.append(paired & (longer >= 0), False) | np.append(False, paired & (longer <= 0)))
 
 
 @dataclass(frozen=True)
@@ -116,8 +135,9 @@ def _judge(run: _Run) -> Fault | None:
             return None
         if not run.value and not feeds.is_measured(row):
             cause = "are zero, as never before for so long, which may be an outage"
-            zeros = run.series[run.start : run.stop]
-            return Fault(row, "zero", run.start, run.stop, cause, zeros) if run.stop > feeds.origin else None
+            return (
+                Fault(row, "zero", run.start, run.stop, cause, trust=1) if run.stop > feeds.origin else None
+            )
     if not run.value:
         return Fault(row, "zero", _first_faulty(run), run.stop, "are zero")
     return Fault(row, "held", _first_faulty(run), run.stop, f"stay at {run.value:.6g}")

@@ -1,7 +1,7 @@
 """Covariates that jump as they never do at that time of day: into a code, a zero or another unit."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log
 
 import numpy as np
@@ -21,9 +21,10 @@ def jumps(feeds: Feeds) -> Iterator[Fault]:
     if not feeds.names:
         return
     changed: dict[int, list[Change]] = {}
-    for row, scores in _scores(feeds):
+    held, moves = _across_gaps(feeds)
+    for row, scores in _scores(held, moves):
         if not feeds.may_leap(row):
-            faults, changed[row] = _read(feeds, row, scores)
+            faults, changed[row] = _read(held, row, scores)
             yield from faults
     for row, change in _in_the_dark(feeds):
         changed[row] = changed.get(row) or [change]
@@ -32,6 +33,20 @@ def jumps(feeds: Feeds) -> Iterator[Fault]:
         found = changed.get(row) or [change for change in lasting[:3] if _shares(feeds, row, change)][:1]
         if found:
             yield from other_units(feeds, row, found)
+
+
+def _across_gaps(feeds: Feeds) -> tuple[Feeds, Floats]:
+    """A jump must show across a short gap, so the last value stands in for it, and moves only at its end.
+
+    That move counts for less, or a morning's rise would pass for a jump.
+    """
+    gaps = np.isnan(feeds.values) > np.isnan(feeds.moves)
+    if not np.count_nonzero(gaps):
+        return feeds, feeds.moves
+    latest = np.maximum.accumulate(np.arange(gaps.shape[1]) * ~gaps, axis=1)
+    held = replace(feeds, values=np.take_along_axis(feeds.values, latest, axis=1))
+    steps = np.diff(latest, prepend=0).clip(1)
+    return held, held.moves / steps * np.sqrt((steps / feeds.per_hour).clip(1))
 
 
 def _in_the_dark(feeds: Feeds) -> Iterator[tuple[int, Change]]:
@@ -52,10 +67,10 @@ def _in_the_dark(feeds: Feeds) -> Iterator[tuple[int, Change]]:
             yield row, Change(late * feeds.per_day + int(dark.argmax()), log(peaks[late] / usual))
 
 
-def _scores(feeds: Feeds) -> Iterator[tuple[int, Floats]]:
+def _scores(feeds: Feeds, moves: Floats) -> Iterator[tuple[int, Floats]]:
     """For each series with a sudden jump: its signed moves, in units of their precedent."""
     sizes = np.empty((2, *feeds.values.shape), dtype=np.float32)
-    np.abs(feeds.moves, out=sizes[0])
+    np.abs(moves, out=sizes[0])
     # A change of unit at a low level is a small jump, but a large share.
     levels = np.abs(feeds.values)
     levels += np.fmax.reduce(levels[:, : feeds.origin], axis=1, keepdims=True) / 50 + TINY
@@ -71,7 +86,7 @@ def _scores(feeds: Feeds) -> Iterator[tuple[int, Floats]]:
     sudden = (largest > _OLD_SUDDEN * units) | (np.fmax.reduce(recent, axis=-2, initial=0) > _SUDDEN * units)
     for row in sudden.any(axis=(0, 2)).nonzero()[0].tolist():
         scores = np.maximum(*(feeds.by_day(sizes[:, row]) / units[:, row, None])).ravel()
-        yield row, np.copysign(scores, feeds.moves[row])
+        yield row, np.copysign(scores, moves[row])
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 from spotcast.model.data.feed_checks.feed import Bools, Fault, Feeds, changes, present, stretches
 
 _SHORTEST = 6  # hours, and values that differ from the one before
+_CHANCE = 1e-8
 _PAST_COVARIATE = 60  # hours: grid operators often publish a day's forecast twice, which does little harm
 
 
@@ -22,7 +23,10 @@ def repeated_days(feeds: Feeds) -> Iterator[Fault]:
 def _in_series(feeds: Feeds, row: int, same: Bools, telling: Bools) -> Iterator[Fault]:
     per_day, runs = feeds.per_day, stretches(same)
     counts = np.diff(np.append(0, telling.cumsum())[runs])[:, 0]
-    runs = runs[(counts >= _SHORTEST) & (runs[:, 1] - runs[:, 0] >= _SHORTEST * feeds.per_hour)]
+    long = (counts >= _SHORTEST) & (runs[:, 1] - runs[:, 0] >= _SHORTEST * feeds.per_hour)
+    # Prices in whole cents a kWh match the day before by chance.
+    chance = (counts[~long].sum() + 1) / (np.count_nonzero(np.abs(feeds.moves[row]) > 0) + 1)
+    runs = runs[long & (chance**counts < _CHANCE)]
     lengths = np.minimum(runs[:, 1] - runs[:, 0], per_day)
     for start, stop in runs.tolist():
         earlier = len(present(feeds.values[row, :start]))

@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from spotcast.model.data.feed_checks.feed import Fault, Feeds, present
+from spotcast.model.data.feed_checks.feed import TINY, Fault, Feeds, present
 from spotcast.model.data.feed_checks.levels import Change, daily_levels, other_units, usual_move
 from spotcast.model.data.feed_checks.price_units import LEAST, SHARP, UNHEARD_OF, changes_in_prices
 from spotcast.model.data.series import Floats
@@ -59,5 +59,18 @@ def _in_covariate(feeds: Feeds, row: int, levels: Floats, change: Change, usual:
     day = change.at // feeds.per_day
     lately = levels[max(day - 14, 0) : day]
     if not feeds.may_leap(row):
-        return abs(change.size) > max(log(100), 5 * usual)
-    return abs(change.size) > max(UNHEARD_OF, 8 * usual) and len(present(lately)) > 0.8 * len(lately)
+        large = abs(change.size) > max(log(100), 5 * usual)
+    else:
+        large = abs(change.size) > max(UNHEARD_OF, 8 * usual) and len(present(lately)) > 0.8 * len(lately)
+    return large and _shows_in_shared_hours(feeds, row, change)
+
+
+def _shows_in_shared_hours(feeds: Feeds, row: int, change: Change) -> bool:
+    """Solar has a low level too on a day whose daylight is missing."""
+    steps = change.at + np.arange(-feeds.per_day, feeds.per_day).reshape(2, -1)
+    days = np.abs(feeds.values[row].take(steps, mode="clip"))
+    shared = days[:, ~np.isnan(days).any(axis=0)]
+    if not shared.size:
+        return True
+    before, after = shared.max(axis=1).tolist()
+    return log((after + TINY) / (before + TINY)) / change.size > 0.3

@@ -238,6 +238,11 @@ def findings(prices, step=HOUR):
     return judge(("price",), prices[None], 0, step, len(prices) * step).findings
 
 
+def covariate_findings(feed):
+    names = tuple(feed.rows)[1:]
+    return judge(names, np.array([feed.rows[name] for name in names]), 0, feed.step, feed.days * DAY).findings
+
+
 def real_shocks():
     prices = market().prices[: 84 * 24]
     low, high = np.quantile(prices, [0.2, 0.85])
@@ -269,6 +274,86 @@ def test_a_market_that_often_shifts_its_level_keeps_its_history():
 def test_a_change_of_unit_shows_across_a_short_gap(forecaster):
     feed = Feed("load").spoil("load", 0, 24, times(2)).spoil("load", -2, 0, np.nan)
     assert forecaster.forecast(feed.query()).inputs["load"].used == 0
+
+
+@pytest.mark.parametrize("step", [HOUR, QUARTER])
+@pytest.mark.parametrize("hours", [2, 3, 8])
+def test_a_gap_in_covariates_is_no_fault(forecaster, step, hours):
+    for first in range(0, 17, 2):
+        feed = Feed("load", "solar", "wind", step=step)
+        for name in ("load", "solar", "wind"):
+            feed.spoil(name, first, first + hours, np.nan)
+        assert forecaster.prepare(feed.query()).plan.findings == []
+
+
+def test_a_day_without_its_daylight_is_not_in_another_unit():
+    feed = Feed("solar")
+    solar = feed.rows["solar"]
+    solar += 1e-4 * solar.max() * np.random.default_rng(0).random(len(solar))  # a meter's noise at night
+    assert covariate_findings(feed.spoil("solar", 3, 22, np.nan)) == []
+
+
+def test_a_covariate_may_go_on_in_blocks_of_three_hours():
+    feed = Feed("load", "solar", "wind")
+    for name in ("load", "solar", "wind"):
+        feed.spoil(name, 0, 24, lambda row, steps, _: row[steps].reshape(-1, 3).mean(axis=1).repeat(3))
+    assert covariate_findings(feed) == []
+
+
+def test_a_gap_does_not_hide_a_held_covariate():
+    (finding,) = covariate_findings(Feed("load").spoil("load", 0, 24, held).spoil("load", 10, 12, np.nan))
+    assert (finding.kind, finding.end - finding.start) == ("held", DAY)
+
+
+@pytest.mark.parametrize("hours", [1, 6])
+def test_a_gap_does_not_hide_a_leap_in_the_prices(forecaster, hours):
+    feed = Feed().spoil("price", -1 - hours, -1, np.nan)
+    usual = np.nanmax(feed.rows["price"])
+    forecast = forecaster.forecast(feed.spoil("price", -1, 0, 10 * usual).query())
+    assert "feed_fault" in codes(forecast)
+    assert forecast.values[:, MEDIAN].max() < usual
+
+
+def test_prices_in_whole_cents_may_match_the_day_before():
+    prices = market().prices
+    cents = (8 * prices / np.median(prices)).round()
+    kinds = [finding.kind for day in range(30, DAYS) for finding in findings(cents[: day * 24])]
+    assert "repeated" not in kinds
+
+
+def spiky(step=HOUR):
+    """Its peaks are a precedent for a large leap at any time of day."""
+    prices = market().prices[: 84 * 24].copy()
+    prices[5 : -8 * 24 : 7] *= 30
+    return prices.repeat(HOUR // step)
+
+
+@pytest.mark.parametrize("step", [HOUR, QUARTER])
+@pytest.mark.parametrize("hours", [4, 10, 30])
+def test_hours_at_ten_times_the_price_are_masked_in_a_spiky_market_too(step, hours):
+    prices = spiky(step)
+    prices[-hours * HOUR // step :] *= 10
+    (finding,) = findings(prices, step)
+    assert (finding.masked, finding.end - finding.start) == (True, hours * HOUR)
+
+
+def test_a_leap_is_true_where_the_day_before_was_already_dear():
+    prices = spiky()
+    prices[-10:] *= 8
+    assert findings(prices) != []
+    prices[-120:] *= np.geomspace(1, 20, 120).clip(max=6)
+    assert findings(prices) == []
+
+
+def test_trust_falls_smoothly_as_hours_shift_further():
+    kept = []
+    for factor in np.geomspace(2, 12, 300):
+        prices = spiky()
+        prices[-8:] *= factor
+        judged = judge(("price",), prices[None], 0, HOUR, 84 * DAY).values[0]
+        kept.append(np.nan_to_num(judged[-8:].mean() / spiky()[-8:].mean(), nan=1))
+    assert (kept[0], kept[-1]) == pytest.approx((2, 1))
+    assert np.abs(np.diff(kept)).max() < 0.3
 
 
 def test_zeros_among_five_minute_prices_are_found_in_their_means(forecaster):

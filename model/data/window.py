@@ -161,7 +161,7 @@ def _judge_prices(table: Table, known: int, read: int) -> tuple[Table, list[Find
     if not verdict.findings:
         return table, []
     for finding in verdict.findings:
-        if finding.kind == "unit" and finding.end == known and known - finding.start >= SHORTEST:
+        if finding.is_surely_a_unit and finding.end == known and known - finding.start >= SHORTEST:
             cause = (
                 f"{finding.describe(table.market.timezone)}. They are too few to forecast from, and too many "
                 "to pass over. Send all prices in one unit; if these are true, set `feed_checks=false`"

@@ -113,7 +113,8 @@ def _apply(
             if not len(there):
                 continue
             since, until = (start + step * int(first + at) for at in (there[0], there[-1] + 1))
-            findings.append(Finding(names[fault.row], fault.kind, since, until, fault.cause, not fault.trust))
+            name, masked = names[fault.row], not fault.trust
+            findings.append(Finding(name, fault.kind, since, until, fault.cause, masked, fault.decades))
             if fault.trust < 1:
                 feeds.values[fault.row, there] = _replacement(feeds, fault)[there - fault.start]
                 judged[fault.row, first + there] = feeds.values[fault.row, there]

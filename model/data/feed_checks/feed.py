@@ -32,6 +32,7 @@ class Fault:
     cause: str  # follows "its values from ... to ..."
     trust: float = 0  # at 0 the values are masked, and at 1 used as they are
     expected: Floats | None = None  # what they are drawn towards in between
+    decades: float = 0  # of a change of unit: by how many powers of ten
 
 
 @dataclass(frozen=True)

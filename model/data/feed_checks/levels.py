@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from math import exp
+from math import exp, log
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def other_units(feeds: Feeds, row: int, found: list[Change]) -> Iterator[Fault]:
         size = sizes[part] - sizes[unit]
         factor = f"{float(f'{exp(min(abs(size), 100)):.2g}'):,g} times {'larger' if size > 0 else 'smaller'}"
         cause = f"are about {factor} than the others, as if in another unit"
-        yield Fault(row, "unit", edges[part], edges[part + 1], cause)
+        yield Fault(row, "unit", edges[part], edges[part + 1], cause, decades=abs(size) / log(10))
 
 
 def usual_move(levels: Floats, share: float = 0.7) -> float:

@@ -35,6 +35,8 @@ def changes_in_prices(feeds: Feeds, suspects: list[Change], levels: Floats) -> l
         as_far = seam.sign * (present(levels[:day]) - quantile(levels[day : day + 7], 0.5)) >= 0
         if not found and np.count_nonzero(as_far) > max(len(as_far) / 8, 2):
             continue  # the market has been at the new level before
+        if seam.sign < 0 and seam.days_after < 3 and _has_recovered(feeds, seam.at):
+            continue
         if seam.lasts(usual):
             found[seam.at] = seam.sign * seam.size
         elif seam.is_hidden(usual, apart):  # its place is unsure, so a little more is masked
@@ -46,6 +48,12 @@ def changes_in_prices(feeds: Feeds, suspects: list[Change], levels: Floats) -> l
         if long and alike and one.sign != other.sign and one.size > min(3 * usual_move(levels), log(200)):
             found |= {one.at: one.sign * one.size, other.at: other.sign * one.size}
     return [Change(at, size) for at, size in sorted(found.items())]
+
+
+def _has_recovered(feeds: Feeds, fall: int) -> bool:
+    """Whether the last hours are back near the level before a fall, as after two days of wind."""
+    prices = feeds.values[0]
+    return bool(present(prices)[-3 * feeds.per_hour :].min() > quantile(np.abs(prices[:fall]), 0.5) / 2)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import log10
 
 from spotcast.model.data.feed_checks.feed import Kind
 from spotcast.model.data.time import show
@@ -20,6 +21,13 @@ class Finding:
     end: int
     cause: str
     masked: bool  # otherwise the values are discounted, or used as they are
+    decades: float = 0  # of a change of unit: by how many powers of ten
+
+    @property
+    def is_surely_a_unit(self) -> bool:
+        """Within a fifth of a factor of ten, or of each such factor. A true shock is of any size."""
+        tens = round(self.decades)
+        return tens > 0 and abs(self.decades - tens) <= tens * log10(1.2)
 
     def describe(self, timezone: str) -> str:
         return f"the values from {show(timezone, self.start)} to {show(timezone, self.end)} {self.cause}"

@@ -204,6 +204,17 @@ def test_where_nothing_sound_can_be_said_the_time_and_the_cause_are_named(
     assert forecaster.forecast(feed.query(feed_checks=False)).inputs["price"].masked == 0
 
 
+@pytest.mark.parametrize("factor", [30, 1 / 300])
+def test_a_day_that_shifts_by_no_power_of_ten_is_bridged_rather_than_refused(forecaster, factor):
+    forecast = forecaster.forecast(Feed().spoil("price", -24, 0, times(factor)).query())
+    assert forecast.inputs["price"].masked == 24
+
+
+def test_two_days_of_low_prices_that_recover_are_not_a_new_unit(forecaster):
+    feed = Feed().spoil("price", -52, -3, times(1 / 30))
+    assert forecaster.forecast(feed.query()).inputs["price"].used >= (56 - 3) * 24
+
+
 def test_without_feed_checks_values_are_taken_as_sent(forecaster):
     feed = Feed("load").spoil("price", -6, 0, 0).spoil("load", 0, 24, times(1000))
     job = forecaster.prepare(feed.query(feed_checks=False))

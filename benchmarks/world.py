@@ -57,7 +57,8 @@ def served(
             )
         )
         query = Query(table.market, [prices], covariates, "PT24H", day, quantiles=levels)
-        forecasts.append(answer(forecaster, query, Output.of(step=minutes)).forecast.values)
+        forecast = answer(forecaster, query, Output.of(step=minutes)).forecast
+        forecasts.append(np.array([*map(forecast.quantile, levels), forecast.mean]).T)
     return np.array(forecasts)
 
 

@@ -10,7 +10,9 @@ from spotcast.model.data.table import Window
 Limits = tuple[float, float]  # a floor and a cap, in prices; infinite where there is none
 
 _HOURS, _DAYS = 8, 3  # that prices must have sat at one level
-_SLACK = 0.02  # of the prices' spread: by as little as this, a few prices may lie beyond that level
+# How far a few prices may lie beyond that level, as a share of their spread: at all, and in the last days.
+_SLACK, _RECENT_SLACK = 0.08, 0.01
+_RECENT = 3 * DAY
 
 
 def learn_limits(window: Window, spread: float) -> tuple[Limits, Limits]:
@@ -18,20 +20,11 @@ def learn_limits(window: Window, spread: float) -> tuple[Limits, Limits]:
 
     The network is told only the second pair, since it has never met a limit that prices stay away from.
     """
-    times, step = np.flatnonzero(~np.isnan(window.prices)), window.step
-    prices = window.prices[times]
-
-    def is_limit(level: float) -> bool:
-        near = np.flatnonzero(abs(prices - level) <= _SLACK * spread)
-        if len(near) * step < _HOURS * HOUR:
-            return False
-        levels, counts = np.unique(prices[near], return_counts=True)
-        sitting = times[prices == levels[counts.argmax()]]
-        days = int(np.count_nonzero(np.diff(sitting * step // DAY))) + 1
-        return len(sitting) * step >= _HOURS * HOUR and days >= _DAYS
-
-    lowest, highest = extent(prices)
-    learnt = lowest if is_limit(lowest) else -inf, highest if is_limit(highest) else inf
+    lowest, highest = extent(window.prices[~np.isnan(window.prices)])
+    learnt = (
+        lowest if _sits_at(window, lowest, spread) else -inf,
+        highest if _sits_at(window, highest, spread) else inf,
+    )
     floor, cap = window.market.floor, window.market.cap
     if floor is None:
         floor = learnt[0] if cap is None or learnt[0] <= cap else -inf
@@ -42,3 +35,16 @@ def learn_limits(window: Window, spread: float) -> tuple[Limits, Limits]:
         cap if abs(cap - learnt[1]) <= _SLACK * spread else inf,
     )
     return (floor, cap), met
+
+
+def _sits_at(window: Window, extreme: float, spread: float) -> bool:
+    inside, step = abs(window.prices - extreme), window.step
+    near = inside[inside <= _SLACK * spread]
+    if len(near) * step < _HOURS * HOUR:
+        return False
+    levels, counts = np.unique(near, return_counts=True)
+    level = levels[counts.argmax()]
+    sitting = np.flatnonzero(inside == level)
+    days = int(np.count_nonzero(np.diff(sitting * step // DAY))) + 1
+    passed = (inside[-_RECENT // step :] < level - _RECENT_SLACK * spread).any()
+    return len(sitting) * step >= _HOURS * HOUR and days >= _DAYS and not passed

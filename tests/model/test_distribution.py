@@ -37,6 +37,14 @@ def test_a_limit_that_a_price_passes_is_let_go_at_once(replay):
     assert lowest[8:].min() < LOW - 3
 
 
+def test_a_floor_that_one_price_barely_passed_returns_after_three_days(replay):
+    prices = MARKET.prices.clip(LOW, HIGH)
+    prices[(DAYS[8] - MARKET.start) // HOUR - 5] = LOW - 0.2
+    lowest = replay(replace(MARKET, prices=prices)).min(axis=(1, 2))
+    assert lowest[8:11].min() < LOW - 0.2
+    assert lowest[11:].min() == LOW - 0.2
+
+
 def test_given_limits_hold_though_the_history_passes_them(replay):
     forecast = replay(replace(MARKET, market=replace(MARKET.market, floor=LOW, cap=HIGH)))
     assert (forecast.min(), forecast.max()) == (LOW, HIGH)

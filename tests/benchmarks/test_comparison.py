@@ -99,6 +99,7 @@ def test_cpu_time_counts_child_processes():
 
 def test_without_a_calendar_the_inputs_ignore_clock_weekday_and_holidays(market):
     table, days = market
+    table = table.with_covariates(set(table.names) - {"cloud_cover"})  # sunlight follows the place
     shift = 3 * DAY + 5 * HOUR
     moved = replace(table, start=table.start + shift, market=Market("America/New_York", "US"))
 

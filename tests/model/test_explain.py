@@ -86,7 +86,7 @@ def test_a_change_in_one_hour_ahead_shows_in_the_token_of_that_time(forecaster, 
     assert most_changed(before, after, "horizon 1") == [at, at + HOUR]
 
 
-@pytest.mark.parametrize(("back", "day"), [(25, 1), (5, 2)])
+@pytest.mark.parametrize(("back", "day"), [(25, 1), (12, 2)])
 def test_a_gap_of_one_past_day_shows_in_the_token_of_that_day(forecaster, back, day):
     asked, at = query(horizon=48), ORIGIN - back * DAY
     (prices,) = asked.prices

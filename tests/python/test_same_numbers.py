@@ -39,7 +39,7 @@ def flags(options):
     [
         {"format": "json"},
         {"format": "csv", "step": 15, "unit": "kWh", "surcharge": 0.15, "tax": 0.19, "quantile": 0.9},
-        {"format": "csv", "quantiles": "0.01,0.6", "floor": 20, "cap": 60},
+        {"format": "csv", "quantiles": "0.01,0.6", "floor": 20, "cap": 90},
         {"format": "evcc", "tax": 0.19},
         {"format": "emhass", "quantile": "mean"},
     ],

@@ -17,7 +17,7 @@ from spotcast.model.distribution import MEDIAN
 from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.evaluation.metrics import outcomes
-from spotcast.training.fitting import promotion
+from spotcast.training.fitting import market_correction, promotion
 from spotcast.training.fitting.examples import before, midnights
 from spotcast.training.fitting.promotion import GATE_DAYS, Drift, Score, challenge, unseen_days
 from spotcast.training.store.archive import extend
@@ -32,7 +32,7 @@ TABLE = before(MARKET, int(DAYS[-1]) + DAY)
 
 def fitted_until(time, market="DE-LU"):
     start, until = (datetime.fromtimestamp(int(at), UTC) for at in (TABLE.start, time))
-    return Source(market=market, start=start, until=until)
+    return Source(market=market, country=market[:2], start=start, until=until)
 
 
 def stored(folder, **fields):
@@ -63,7 +63,8 @@ def prices(tmp_path):
     return write
 
 
-def test_the_model_keeps_up_week_by_week_and_rolls_back(tmp_path, run, prices):
+def test_the_model_keeps_up_week_by_week_and_rolls_back(tmp_path, run, prices, monkeypatch):
+    monkeypatch.setattr(market_correction, "_AMPLE", 1)  # so that these few weeks teach enough to win
     first = stored(tmp_path / "DE-LU", scores={"validation_mae": 0.5, "validation_coverage": 0.8})
     last_week = prices(before(TABLE, int(DAYS[-7])))
     assert "(dry run)" in run(last_week, "--market", "DE-LU", "--dry-run")

@@ -17,7 +17,6 @@ from spotcast.model import networks
 from spotcast.model.bundle import Bundle, Source
 from spotcast.model.data.series import DAY, HOUR, Floats, Ints
 from spotcast.model.data.table import Table
-from spotcast.model.distribution import NETWORK_QUANTILES
 from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.networks import Network
@@ -30,16 +29,16 @@ from spotcast.training.fitting.examples import (
     draw,
     midnights,
 )
-from spotcast.training.fitting.fit import FitPlan, collate, evaluate, fit
+from spotcast.training.fitting.fit import FitPlan, evaluate, fit
 from spotcast.training.fitting.loss import Loss
 from spotcast.training.fitting.market_correction import MOST_DAYS, Lesson, fit_correction, lessons
+from spotcast.training.fitting.widening import later_days, widening
 from spotcast.training.store.export import check_target, export, graph_sizes
 
 MIN_DAYS = 28
 HELD_OUT = 0.15  # of the days, for validation; in an experiment, as many again for the test
 FINE_TUNE = FitPlan(steps=400, rate=3e-4, uses=8, checks=8)
 FROM_SCRATCH = FitPlan(steps=800, rate=2e-3, uses=8)
-_WIDENING_EXAMPLES = 400
 _UPDATE = FitPlan(steps=3, rate=5e-5, checks=1)
 _VARIETY = Variety(
     any_hour=0.2, later_day=0.15, short_history=0.1, fewer_covariates=0.15, unnamed=0.05, gaps=0.04
@@ -123,7 +122,7 @@ def _fit(
         else networks.build(options.architecture, {**options.settings, "per_hour": HOUR // table.step})
     )
     start.remove_correction()
-    widening, start.config = start.config.widening, replace(start.config, widening=1.0)
+    factor, start.config = start.config.widening, replace(start.config, widening=1.0)
     plan = FINE_TUNE if base else FROM_SCRATCH
     # A few months cannot feed as many steps as years do.
     steps = options.steps or min(plan.steps, 100 + len(days))
@@ -156,7 +155,7 @@ def _fit(
     losses = [evaluate(network, later, plan.loss) for network, _, _ in candidates]
     network, taken, is_corrected = candidates[np.argmin(losses)]
     if _reach(base) < lead_days:
-        widening = _widening(network, table, days[-held:], replace(variety, later_day=1))
+        factor = widening(network, later_days(table, days[-held:], variety, 400))
     scores = _scores("validation", network, table, days[-held:])
 
     if not options.experiment:
@@ -166,26 +165,8 @@ def _fit(
         fit(network, source, newest, (), checkpoints / "newest.safetensors", "newest days")
         if is_corrected:
             fit_correction(network, [*earlier, *held_out], table.names)
-    network.config = replace(network.config, widening=widening)
+    network.config = replace(network.config, widening=factor)
     return network, scores
-
-
-@torch.no_grad()
-def _widening(network: Network, table: Table, days: Ints, variety: Variety) -> float:
-    """What makes the 10-90% bands of the later lead days hold, on days that the network has not seen.
-
-    One market has few independent weeks. A network that learns them from nothing grows too sure of them.
-    """
-    rng = np.random.default_rng(0)
-    drawn = [draw(table, int(day), variety, rng) for day in rng.choice(days, _WIDENING_EXAMPLES)]
-    if not (examples := list(filter(None, drawn))):
-        return 1.0
-    inputs, outcome = collate(examples)
-    forecast = network(**inputs)
-    low, median, high = (forecast[..., NETWORK_QUANTILES.index(level)] for level in (0.1, 0.5, 0.9))
-    miss = outcome.prices - median
-    needed = torch.maximum(miss / (high - median), miss / (low - median)).nanquantile(0.8)
-    return round(float(needed.clamp(1, 2)), 2)
 
 
 def source_of(table: Table) -> Source:

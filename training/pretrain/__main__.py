@@ -17,10 +17,12 @@ from spotcast.model.data.markets import PRESETS
 from spotcast.model.data.series import HOUR, QUARTER
 from spotcast.model.data.table import Table
 from spotcast.model.data.time import midnights
+from spotcast.model.networks import Network
 from spotcast.training.fitting import examples
-from spotcast.training.fitting.examples import Example, Variety, before
+from spotcast.training.fitting.examples import Draw, Example, Variety, before
 from spotcast.training.fitting.fit import FitPlan, fit
 from spotcast.training.fitting.market import source_of
+from spotcast.training.fitting.widening import later_days, widening
 from spotcast.training.pretrain import corpus
 from spotcast.training.pretrain.dataset import BENCHMARK, benchmark, read_table, world
 from spotcast.training.store.export import export
@@ -48,19 +50,16 @@ def hourly(data: Path, checkpoint: Path, start: Path | None) -> None:
         (0.05, corpus.blended(real)),
         (0.05, corpus.varied(corpus.blended(real))),
     )
-    validation = _validation(data, HOUR)
-    for name in BENCHMARK:
-        table, test_days = benchmark(data, name)
-        validation += _sample(before(table, int(test_days[0])))
+    unseen = _validation(data, HOUR)
     base = open_bundle(start) if start else None
     network = networks.load(base) if base else networks.build(networks.DEFAULT, {})
-    fitted = fit(network, corpus.examples(days, Variety()), HOURLY, validation, checkpoint)
+    scores = _fit(network, corpus.examples(days, Variety()), HOURLY, unseen, checkpoint)
     sources = list(map(source_of, [*europe, *others]))
     spans = {(source.market, source.start, source.until) for source in sources}
     sources += [
         s for s in (base.manifest.trained_on if base else []) if (s.market, s.start, s.until) not in spans
     ]
-    export(network, BUNDLED / "hourly", "spotcast-hourly-1", sources, fitted.scores)
+    export(network, BUNDLED / "hourly", "spotcast-hourly-1", sources, scores)
 
 
 def quarter_hourly(data: Path, checkpoint: Path) -> None:
@@ -99,9 +98,9 @@ def quarter_hourly(data: Path, checkpoint: Path) -> None:
         ),
     )
     source = corpus.examples(days, Variety(coarse=0.25))
-    fitted = fit(network, source, QUARTER_HOURLY, _validation(data, QUARTER), checkpoint)
+    scores = _fit(network, source, QUARTER_HOURLY, _validation(data, QUARTER), checkpoint)
     sources = [*base.manifest.trained_on, *map(source_of, europe)]
-    export(network, BUNDLED / "quarter-hourly", "spotcast-quarter-hourly-1", sources, fitted.scores)
+    export(network, BUNDLED / "quarter-hourly", "spotcast-quarter-hourly-1", sources, scores)
 
 
 def _outside_europe(data: Path, step: int) -> list[Table]:
@@ -115,14 +114,35 @@ def _outside_europe(data: Path, step: int) -> list[Table]:
     return [before(table, _midnight(_HOURS_UNTIL, table.market.timezone)) for table in tables]
 
 
-def _validation(data: Path, step: int) -> list[Example]:
+def _fit(
+    network: Network, source: Draw, plan: FitPlan, unseen: list[Table], checkpoint: Path
+) -> dict[str, float]:
+    network.config = replace(network.config, widening=1.0)
+    fitted = fit(
+        network, source, plan, [example for table in unseen for example in _sample(table)], checkpoint
+    )
+    _widen(network, unseen)
+    return fitted.scores
+
+
+def _widen(network: Network, unseen: list[Table]) -> None:
+    later = [
+        each for table in unseen for each in later_days(table, examples.midnights(table)[28:], Variety(), 100)
+    ]
+    network.config = replace(network.config, widening=widening(network, later))
+
+
+def _validation(data: Path, step: int) -> list[Table]:
     """The markets that give no gradient, before their tests. Any of them can be averaged into hours."""
-    tables = (
+    tables = [
         each.before_test(HOUR if step == HOUR else None)
         for each in world(data).values()
         if not each.may_train
-    )
-    return [example for table in tables if table.step == step for example in _sample(table)]
+    ]
+    for name in BENCHMARK:
+        table, test_days = benchmark(data, name)
+        tables.append(before(table, int(test_days[0])))
+    return [table for table in tables if table.step == step]
 
 
 def _sample(table: Table, days: int = 120) -> list[Example]:

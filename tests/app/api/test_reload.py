@@ -139,7 +139,7 @@ def test_forecasts_go_on_while_a_bundle_loads(worker, monkeypatch, body):
         ({**ONE.files, WEIGHTS: TWO.files[WEIGHTS]}, "weights.safetensors is damaged"),
         ({**TWO.files, WEIGHTS: TWO.files[WEIGHTS][:999]}, "half written"),
         ({**TWO.files, MANIFEST: b""}, "manifest.json is damaged"),
-        (variant(2, format=FORMAT + 1).files, f"expected bundle format {FORMAT}, found {FORMAT + 1}"),
+        (variant(2, format=FORMAT + 1).files, f"expected a bundle format up to {FORMAT}, found {FORMAT + 1}"),
         (variant(float("nan")).files, "trial forecast"),
         (variant(2, horizon=48).files, "trial forecast of 48 steps"),
     ],

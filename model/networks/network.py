@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from spotcast.model.features import quarters
+from spotcast.model.features.context import CONTEXT
 from spotcast.model.features.tokens import HORIZON
 from spotcast.model.networks.inputs import Inputs
 from spotcast.model.networks.layers import zeros
@@ -19,6 +20,7 @@ from spotcast.model.networks.market_correction import MarketCorrection
 from spotcast.model.networks.trace import Trace
 
 OUTPUTS = 8  # of a head: the median, three gaps to quantiles on each side of it, and the mean
+_UNSEEN = 0.25  # more width for hours that never had a price; training has too few of them
 _TAIL_GAPS = (1.5, 1.1, 1.1, 1.5)  # out to 1, 2.5, 97.5 and 99%, at first, as multiples of the last gap
 
 
@@ -93,6 +95,7 @@ class Network(nn.Module):
         (batch, hours), quarters = inputs.horizon.shape[:2], inputs.quarters
         raw, tails = raw.reshape(batch, hours, 1, OUTPUTS), self.tails(tokens).reshape(batch, hours, 1, -1)
         widening = 1 + (self.config.widening - 1) * inputs.horizon[..., HORIZON["later_day"], None]
+        widening = widening * (1 + _UNSEEN * inputs.context[..., CONTEXT["unseen"], None])
         if quarters is None:
             offsets = _ordered(raw, tails, widening)
         else:

@@ -57,3 +57,15 @@ def test_the_bundled_models_beat_yesterday_s_prices_with_bands_that_hold(kind, s
     assert error < most
     assert 0.76 < band < 0.88
     assert 0.96 < tails < 0.995
+
+
+def test_the_bands_of_hours_that_never_had_a_price_hold():
+    forecaster, held = Forecaster(bundled()), []
+    for seed in range(10_000, 10_010):
+        table = market("prices alone", HOUR, seed)
+        days, first = table.start + DAY * np.arange(85, 110, 4), 1 + 2 * (seed % 9)
+        never = np.isin(np.arange(len(table.prices)) % 24, range(first, first + 5))
+        forecast = forecaster.replay(replace(table, prices=np.where(never, np.nan, table.prices)), days, 24)
+        above = (outcomes(table, days, 24)[..., None] - forecast)[:, never[:24]]
+        held.append((above[..., 1] >= 0) & (above[..., 5] <= 0))
+    assert 0.75 < np.mean(held) < 0.92

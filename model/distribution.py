@@ -13,6 +13,7 @@ Levels = tuple[float, ...]  # rising
 QUANTILES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)  # of an answer, unless it asks for others
 MEDIAN = QUANTILES.index(0.5)
 NETWORK_QUANTILES = (0.01, 0.025, *QUANTILES, 0.975, 0.99)
+NETWORK_MEDIAN = NETWORK_QUANTILES.index(0.5)
 MAX_LEVELS = 99
 
 

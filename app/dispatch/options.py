@@ -74,10 +74,10 @@ class Output(Keywords):
     @field_validator("quantile", mode="before")
     @classmethod
     def _level(cls, given: object) -> str | None:
+        if given is None:
+            return None
         text = str(given).lower()
-        if given is None or text == "mean":
-            return None if given is None else text
-        return _levels(["0.5" if text == "median" else text], "quantile")
+        return text if text == "mean" else _levels(["0.5" if text == "median" else text], "quantile")
 
     @field_validator("quantiles", mode="before")
     @classmethod

@@ -13,12 +13,11 @@ class Place(NamedTuple):
 @cache
 def places() -> dict[str, Place]:
     """Each time zone's main city, in whole degrees. UTC has none."""
-    found = {}
-    for line in _text("zone.tab").splitlines():
-        if not line.startswith("#"):
-            _, position, zone, *_ = line.split("\t")  # ISO 6709: +DDMM+DDDMM, or with seconds
-            found[zone] = Place(float(position[:3]), float(position[len(position) // 2 :][:4]))
-    for line in _text("tzdata.zi").splitlines():
+    found = {
+        zone: Place(float(position[:3]), float(position[len(position) // 2 :][:4]))
+        for _, position, zone in _zones()
+    }
+    for line in _lines("tzdata.zi"):
         if line.startswith("L ") and (target := line.split()[1]) in found:  # an older name, such as CET
             found.setdefault(line.split()[2], found[target])
     return found
@@ -27,11 +26,13 @@ def places() -> dict[str, Place]:
 @cache
 def continents(country: str | None) -> frozenset[str]:
     """As its time zones name them. None are known without a country."""
-    zones = (
-        line.split("	")[2] for line in _text("zone.tab").splitlines() if line.startswith(f"{country}	")
-    )
-    return frozenset(zone.partition("/")[0] for zone in zones)
+    return frozenset(zone.partition("/")[0] for code, _, zone in _zones() if code == country)
 
 
-def _text(name: str) -> str:
-    return files("tzdata").joinpath(f"zoneinfo/{name}").read_text("utf-8")
+def _zones() -> list[list[str]]:
+    """Each one's country, position and name. A position is ISO 6709: +DDMM+DDDMM, or with seconds."""
+    return [line.split("\t")[:3] for line in _lines("zone.tab") if not line.startswith("#")]
+
+
+def _lines(name: str) -> list[str]:
+    return files("tzdata").joinpath(f"zoneinfo/{name}").read_text("utf-8").splitlines()

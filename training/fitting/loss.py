@@ -6,12 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from spotcast.model.distribution import NETWORK_QUANTILES, chances
+from spotcast.model.distribution import NETWORK_MEDIAN, NETWORK_QUANTILES, chances
 from spotcast.model.features.scale import KNEE
 
 Loss = Literal["pinball", "huber"]
 
-_MEDIAN = NETWORK_QUANTILES.index(0.5)
 _BEYOND = 0.1  # of a quantile's distance past a limit still counts, or nothing would draw it back
 
 
@@ -37,9 +36,9 @@ def forecast_loss(forecast: Tensor, outcome: Outcome, kind: Loss = "pinball") ->
     levels = forecast.new_tensor(NETWORK_QUANTILES)
     losses = torch.maximum(levels * error[..., :-1], (levels - 1) * error[..., :-1])
     if kind == "huber":
-        losses = losses.select_scatter(_huber(error[..., _MEDIAN], 1) / 2, -1, _MEDIAN)
+        losses = losses.select_scatter(_huber(error[..., NETWORK_MEDIAN], 1) / 2, -1, NETWORK_MEDIAN)
     # The median is the headline, so it counts three times. The mean's squared error is tamed only far out.
-    total = (losses.sum(-1) + 2 * losses[..., _MEDIAN]) / 9 + 0.02 * _huber(error[..., -1], 10)
+    total = (losses.sum(-1) + 2 * losses[..., NETWORK_MEDIAN]) / 9 + 0.02 * _huber(error[..., -1], 10)
     return (total * known * unit[..., 0].sqrt()).sum() / known.sum().clamp(min=1)
 
 

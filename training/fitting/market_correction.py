@@ -7,7 +7,7 @@ import torch
 
 from spotcast.model.data.series import DAY, Ints
 from spotcast.model.data.table import Table
-from spotcast.model.distribution import NETWORK_QUANTILES
+from spotcast.model.distribution import NETWORK_MEDIAN
 from spotcast.model.networks import Network
 from spotcast.model.networks.inputs import Inputs
 from spotcast.model.networks.market_correction import LARGEST, band_width, clock_hours, strength
@@ -56,7 +56,7 @@ def fit_correction(network: Network, days: Sequence[Lesson], covariates: Sequenc
     inputs, correction = Inputs(**tensors), network.add_correction()
     correction.covariates = tuple(covariates)
     # Clipped misses make this nearer a fit of the median than of the mean.
-    median = forecast[..., NETWORK_QUANTILES.index(0.5)]
+    median = forecast[..., NETWORK_MEDIAN]
     misses = (outcome.prices - outcome.limited(median)) / band_width(forecast).clamp(min=1e-6)
     misses = misses.clamp(-LARGEST, LARGEST).reshape(len(examples), 24, -1)
 

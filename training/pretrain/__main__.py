@@ -77,25 +77,16 @@ def quarter_hourly(data: Path, checkpoint: Path) -> None:
     ]
     europe = [_read(data, zone, _QUARTERS_UNTIL, "hourly", "quarter-hourly") for zone in zones]
     others = _outside_europe(data, QUARTER)
-    fine = [table for table in others if table.market.country != "US"]  # ERCOT's are hourly
+    fine = corpus.real([table for table in others if table.market.country != "US"])  # ERCOT's are hourly
     native, simulated = corpus.real(europe, _midnight(_FIRST_QUARTERS)), corpus.simulated(QUARTER)
+    smoothed = corpus.smoothed(corpus.real([*europe, *others]))
     days = corpus.mixture(
         (0.12, native),
         (0.08, corpus.real(europe)),
-        (0.22, corpus.real(fine)),
+        (0.22, fine),
         (0.20, simulated),
-        (0.10, corpus.smoothed(corpus.real([*europe, *others]))),
-        (
-            0.28,
-            corpus.varied(
-                corpus.mixture(
-                    (1, native),
-                    (3, corpus.real(fine)),
-                    (3, simulated),
-                    (3, corpus.smoothed(corpus.real([*europe, *others]))),
-                )
-            ),
-        ),
+        (0.10, smoothed),
+        (0.28, corpus.varied(corpus.mixture((1, native), (3, fine), (3, simulated), (3, smoothed)))),
     )
     source = corpus.examples(days, Variety(coarse=0.25))
     scores = _fit(network, source, QUARTER_HOURLY, _validation(data, QUARTER), checkpoint)

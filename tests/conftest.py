@@ -2,7 +2,6 @@ import os
 import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ import pytest
 
 import spotcast.model  # noqa: F401  # turns off telemetry before a test imports ONNX Runtime
 from tests.sources import Sources
+from tests.waiting import wait_until
 
 
 @dataclass
@@ -58,11 +58,8 @@ def start_server(tmp_path_factory, loopback_sources):
             httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client,
         ):
             try:
-                deadline = time.monotonic() + 90
-                while not _answers(client):
-                    assert process.poll() is None, log.read_text()
-                    assert time.monotonic() < deadline, log.read_text()
-                    time.sleep(0.05)
+                wait_until(lambda: process.poll() is not None or _answers(client), clue=log.read_text)
+                assert process.poll() is None, log.read_text()
                 yield Server(process, client, port, log)
             finally:
                 process.terminate()

@@ -9,11 +9,11 @@ import os
 import secrets
 import subprocess
 import threading
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -21,6 +21,7 @@ import httpx
 import pytest
 
 from tests.frames import market_frame
+from tests.waiting import wait_until
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("TEST_CONTAINERS"), reason="it needs Docker, and runs with `make test-containers`"
@@ -113,11 +114,7 @@ def deploy(tmp_path):
         yield start
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 600
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.5)
+wait_long = partial(wait_until, seconds=600, pause=0.5)  # a look may start a program
 
 
 def answer(response):
@@ -154,7 +151,7 @@ def load(client, name, callers, pause=0):
 
         def wait_for(more):
             wanted = len(answers) + more
-            wait_until(lambda: len(answers) >= wanted or any(each.done() for each in calls))
+            wait_long(lambda: len(answers) >= wanted or any(each.done() for each in calls))
 
         try:
             wait_for(5 * callers)
@@ -210,16 +207,16 @@ def test_a_retrained_model_comes_into_service_and_is_rolled_back_without_a_resta
         with load(client, "swap", callers=1, pause=0.5):
             run = retrain("--from", datetime.now(UTC).date() - timedelta(50))  # rather than three years
             assert (run["promoted"], run["previous"]) == (True, bundled), run
-            wait_until(lambda: model() == run["model"])
+            wait_long(lambda: model() == run["model"])
         assert {row["model"] for row in recorded(client, id="DE-LU")} == {bundled, run["model"]}
 
         # The weekly loop finds the kept table, and nothing new to learn from.
         deployment.compose("--profile", "retrain", "up", "--detach")
-        wait_until(lambda: f"Kept {run['model']}" in deployment.compose("logs", "retrain"))
+        wait_long(lambda: f"Kept {run['model']}" in deployment.compose("logs", "retrain"))
         deployment.compose("stop", "retrain")
 
         assert retrain("--rollback")["model"] == bundled
-        wait_until(lambda: model() == bundled)
+        wait_long(lambda: model() == bundled)
 
 
 def test_no_request_fails_when_a_replica_is_stopped_or_killed_and_none_is_recorded_twice(deploy):
@@ -242,21 +239,21 @@ def test_no_request_fails_when_a_replica_is_stopped_or_killed_and_none_is_record
         assert len(answer(batch)["results"]) == 120
 
         with load(client, "stop", callers=4, pause=0.02) as answers:
-            wait_until(lambda: logged(first) and logged(second))
+            wait_long(lambda: logged(first) and logged(second))
             docker("stop", first)
-        wait_until(lambda: times_recorded("stop").keys() == answers.keys())
+        wait_long(lambda: times_recorded("stop").keys() == answers.keys())
         assert set(times_recorded("stop").values()) == {1}
 
         deployment.up()
         served = logged(first)
         with load(client, "kill", callers=4, pause=0.02) as answers:
-            wait_until(lambda: logged(first) > served)
+            wait_long(lambda: logged(first) > served)
             written = set(answers)
-            wait_until(lambda: times_recorded("kill").keys() >= written)
+            wait_long(lambda: times_recorded("kill").keys() >= written)
             docker("kill", second)
             before = set(answers)
         # Only what the killed replica had answered but not yet written may be missing.
-        wait_until(lambda: times_recorded("kill").keys() >= answers.keys() - (before - written))
+        wait_long(lambda: times_recorded("kill").keys() >= answers.keys() - (before - written))
         kept = times_recorded("kill")
         assert set(kept.values()) == {1}
         print(f"{len(answers.keys() - kept.keys())} of {len(answers)} forecasts were lost to the record")

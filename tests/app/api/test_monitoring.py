@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import re
-import time
 
 import httpx
 import psutil
@@ -16,6 +15,7 @@ from spotcast.app.api.logs import MAX_LINES, BackgroundHandler
 from spotcast.app.api.main import create_app
 from spotcast.model.bundle import bundled
 from spotcast.model.forecaster import Forecaster
+from tests.waiting import wait_until
 
 PRIVATE = "confidential"
 FRESH = {"Connection": "close"}  # so that any worker may answer
@@ -29,13 +29,6 @@ def scrape(server):
     return lambda name, **labels: sum(
         s.value for s in samples if s.name == f"spotcast_{name}" and labels.items() <= s.labels.items()
     )
-
-
-def until(condition):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 def lines_of(server):
@@ -75,7 +68,7 @@ def test_source_age_is_that_of_the_latest_live_answer(server):
         sources = server.client.get("/forecast/fr").json()["sources"]
         return next(source["age_seconds"] for source in sources if source["data"] == "prices")
 
-    until(age)
+    wait_until(age)
     assert age() == scrape(server)("source_age_seconds", market="FR", data="prices") > 0
 
 
@@ -87,11 +80,11 @@ def test_counts_cover_every_worker_and_outlive_a_killed_one(start_server, body, 
             return [psutil.Process(int(pid)) for pid in started if psutil.pid_exists(int(pid))]
 
         def ask_each(total):
-            until(lambda: len(workers()) == 2)
+            wait_until(lambda: len(workers()) == 2)
             for paused in workers():  # the other one has to answer
                 paused.suspend()
                 try:
-                    until(lambda paused=paused: paused.status() == psutil.STATUS_STOPPED)
+                    wait_until(lambda paused=paused: paused.status() == psutil.STATUS_STOPPED)
                     assert server.client.post("/forecast", json=body, headers=FRESH).is_success
                     total += 1
                     assert scrape(server)("forecasts_total") == total
@@ -101,7 +94,7 @@ def test_counts_cover_every_worker_and_outlive_a_killed_one(start_server, body, 
         scrape(server)  # closes the connection that the wait for start-up left open
         ask_each(0)
         (killed := workers()[0]).kill()
-        until(lambda: not psutil.pid_exists(killed.pid))
+        wait_until(lambda: not psutil.pid_exists(killed.pid))
         ask_each(2)
         assert scrape(server)("model_info") == len(bundled())
         assert len(list(tmp_path.glob("spotcast-metrics-*"))) == 1

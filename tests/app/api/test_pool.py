@@ -19,8 +19,9 @@ from spotcast.app.api import service
 from spotcast.app.api.limits import MAX_UPLOADS, PROCESSES
 from spotcast.app.api.responses import Crash, Refusal
 from spotcast.model.bundle import Registry
-from tests.app.api.test_monitoring import lines_of, scrape, until
+from tests.app.api.test_monitoring import lines_of, scrape
 from tests.bundles import variant
+from tests.waiting import wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="pauses processes")
 
@@ -79,7 +80,7 @@ def stalled_upload(server):
         return [process for process, used in idle.items() if process.cpu_times().user > used + 0.05]
 
     with send(server, "/forecast/file", form(600_000)) as connection:
-        until(working)
+        wait_until(working)
         (process,) = working()
         process.suspend()
         yield connection, process
@@ -105,7 +106,7 @@ def test_a_process_that_is_killed_in_a_batch_costs_no_result(own, body):
     idle = {process: process.cpu_times().user for process in family(own)}
     large = json.dumps(body | {"scenarios": 100})[:-1] + " " * 2**20 + "}"  # so that the pool has each
     with send(own, "/forecast/batch", '{"requests":[' + ",".join([large] * 40) + "]}", {}) as connection:
-        until(lambda: any(process.cpu_times().user > used + 0.02 for process, used in idle.items()))
+        wait_until(lambda: any(process.cpu_times().user > used + 0.02 for process, used in idle.items()))
         for process in idle:
             process.kill()
         results = json.load(connection.getresponse())["results"]
@@ -138,7 +139,7 @@ def test_abandoned_uploads_stop_their_work_and_free_their_places(own):
     with stalled_upload(own) as (_, process), ExitStack() as others:
         for _ in range(MAX_UPLOADS - 1):
             others.enter_context(send(own, "/forecast/file", form(100_000)))
-    until(lambda: scrape(own)("requests_total", status="499") > before + 1 and not alive(process))
+    wait_until(lambda: scrape(own)("requests_total", status="499") > before + 1 and not alive(process))
     assert upload(own).is_success
     assert len(family(own)) <= PROCESSES
 
@@ -147,7 +148,7 @@ def test_a_caller_who_leaves_a_batch_ends_it_and_is_no_error(own, body):
     before = scrape(own)
     with send(own, "/forecast/batch", json.dumps({"requests": [body] * 1000}), {"X-Request-ID": "left"}):
         settle(own)
-    until(lambda: any(line.get("request_id") == "left" for line in lines_of(own)))
+    wait_until(lambda: any(line.get("request_id") == "left" for line in lines_of(own)))
     (line,) = [line for line in lines_of(own) if line.get("request_id") == "left"]
     assert (line["status"], line["level"]) == (499, "info")
     assert scrape(own)("errors_total") == before("errors_total")
@@ -169,7 +170,7 @@ def test_killing_the_parent_ends_its_workers_and_their_pools_and_frees_the_port(
         assert upload(server).is_success
         processes = family(server)
         server.process.kill()
-        until(lambda: not any(map(alive, processes)))
+        wait_until(lambda: not any(map(alive, processes)))
         with socket.socket() as probe:
             assert probe.connect_ex(("127.0.0.1", server.port))
 

@@ -2,7 +2,6 @@ import asyncio
 import logging
 import shutil
 import threading
-import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -22,15 +21,9 @@ from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.store.durable import write_folder
 from tests.bundles import variant
+from tests.waiting import wait_until
 
 BUNDLED, ONE, TWO = map(variant, range(3))
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.fixture(params=[False, True], ids=["inline", "inference thread"])
@@ -89,8 +82,10 @@ def test_swaps_under_load_fail_no_request_and_reach_every_worker(
             for version in versions:
                 write_folder(tmp_path / "DE-LU", version.files)
                 line = f"Now serving {version.manifest.id}"
-                wait_for(lambda line=line: server.log.read_text().count(line) == workers)
-                wait_for(lambda v=version: v.manifest.id in seen or any(c.done() for c in callers))
+                wait_until(lambda line=line: server.log.read_text().count(line) == workers, seconds=60)
+                wait_until(
+                    lambda v=version: v.manifest.id in seen or any(c.done() for c in callers), seconds=60
+                )
         finally:
             done.set()
         for caller in callers:
@@ -215,7 +210,7 @@ def test_a_bundle_that_is_damaged_at_start_up_shows_on_every_route_until_a_swap(
         assert gauge in get("/metrics").text
 
         write_folder(tmp_path / "de-lu", ONE.files)
-        wait_for(lambda: not get("/health").json()["refused"])
+        wait_until(lambda: not get("/health").json()["refused"], seconds=60)
         after = answers()
         assert {(answer["model"], warned(answer)) for answer in after} == {(ONE.manifest.id, False)}
         metrics = get("/metrics").text

@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 from http.client import HTTPConnection
 from pathlib import Path
@@ -23,6 +22,7 @@ from spotcast.model.data.series import HOUR
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.store.durable import write_folder
 from tests.bundles import variant
+from tests.waiting import wait_until
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -163,13 +163,12 @@ def test_sigterm_finishes_a_request_in_flight(start_server, body):
         connection.request("POST", "/forecast", content[:99], {"Content-Length": str(len(content))})
         assert server.client.get("/health").is_success  # by now it has read the headers
         server.process.terminate()
-        for _ in range(600):
+
+        def refuses_connections():
             with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", server.port)):
-                    break
-            time.sleep(0.05)
-        else:
-            pytest.fail("it still accepts connections")
+                return probe.connect_ex(("127.0.0.1", server.port))
+
+        wait_until(refuses_connections, seconds=30)
         connection.send(content[99:])
         assert len(json.load(connection.getresponse())["forecast"]) == 24
         connection.close()

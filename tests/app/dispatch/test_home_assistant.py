@@ -18,8 +18,8 @@ from pathlib import Path
 import pytest
 
 from tests.app.dispatch.recipes import IN_A_CONTAINER, KEY, blocks
-from tests.app.live.calls import until
 from tests.sources import price
+from tests.waiting import wait_until
 
 PYTHON = os.environ.get("HOME_ASSISTANT_PYTHON")
 pytestmark = pytest.mark.skipif(not PYTHON, reason="HOME_ASSISTANT_PYTHON is not set")
@@ -100,7 +100,7 @@ def lists(sensors):
 
 def test_the_last_good_prices_outlast_failed_polls_and_a_restart(relay, home_assistant):
     with home_assistant() as sensors:
-        until(lambda: is_current(sensors()) and all(lists(sensors())))
+        wait_until(lambda: is_current(sensors()) and all(lists(sensors())), seconds=300)
         assert float(sensors()[RATES]["state"]) > 0  # Predbat takes no other state
         slot = sensors()[RATES]["raw_today"][0]
         start = int(datetime.fromisoformat(slot["start"]).timestamp())
@@ -108,25 +108,28 @@ def test_the_last_good_prices_outlast_failed_polls_and_a_restart(relay, home_ass
 
         for fault in ("no prices", "no answer", "wrong key", "proxy's page"):
             relay.fault = None
-            until(lambda: polled(sensors()) == {True})
+            wait_until(lambda: polled(sensors()) == {True}, seconds=300)
             relay.fault = fault
-            until(lambda: polled(sensors()) == {False})
+            wait_until(lambda: polled(sensors()) == {False}, seconds=300)
             kept = lists(sensors())
             assert all(kept), fault
-            until(lambda: is_current(sensors()))
+            wait_until(lambda: is_current(sensors()), seconds=300)
 
     relay.fault = "no answer"
     with home_assistant() as sensors:
-        until(lambda: lists(sensors()) == kept and is_current(sensors()))
+        wait_until(lambda: lists(sensors()) == kept and is_current(sensors()), seconds=300)
         relay.fault, relay.changes = None, {"prices": [0.5] * 200, "raw_tomorrow": [slot]}
-        until(lambda: sensors()[PRICE]["state"] == "0.5" and sensors()[RATES]["raw_tomorrow"] == [slot])
+        wait_until(
+            lambda: sensors()[PRICE]["state"] == "0.5" and sensors()[RATES]["raw_tomorrow"] == [slot],
+            seconds=300,
+        )
 
 
 def test_there_is_no_current_price_before_the_first_list_or_past_its_end(relay, home_assistant):
     relay.fault = "no prices"
     with home_assistant() as sensors:
-        assert until(lambda: sensors()[PRICE])["state"] == "unknown"
+        assert wait_until(lambda: sensors()[PRICE], seconds=300)["state"] == "unknown"
         relay.fault = None
-        until(lambda: is_current(sensors()))
+        wait_until(lambda: is_current(sensors()), seconds=300)
         relay.changes = {"start": "2025-01-01T00:00:00+01:00"}
-        until(lambda: sensors()[PRICE]["state"] == "unknown")
+        wait_until(lambda: sensors()[PRICE]["state"] == "unknown", seconds=300)

@@ -1,6 +1,5 @@
 """Asking for a live market."""
 
-import time
 from datetime import datetime
 
 
@@ -16,11 +15,3 @@ def codes(answer):
 
 def seconds(stamp):
     return int(datetime.fromisoformat(stamp).timestamp())
-
-
-def until(condition):
-    deadline = time.monotonic() + 300  # only so that a failure ends
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result

@@ -14,8 +14,9 @@ from spotcast.app.zones import ZONES
 from spotcast.model.data.series import DAY, HOUR, QUARTER
 from spotcast.model.errors import InputError
 from tests import sources as stand_in
-from tests.app.live.calls import codes, get, seconds, until
+from tests.app.live.calls import codes, get, seconds
 from tests.sources import midnight_in, open_meteo_refusal, points_of
+from tests.waiting import wait_until
 
 
 @pytest.fixture
@@ -112,7 +113,7 @@ def test_warm_markets_are_downloaded_before_anyone_asks_and_outlast_a_restart(
 ):
     monkeypatch.setenv("SPOTCAST_WARM_MARKETS", "pt, fi")
     with TestClient(create_app(forecaster)) as client:
-        until(lambda: len(sources.asked("weather")) == len(sources.asked("prices")) == 2)
+        wait_until(lambda: len(sources.asked("weather")) == len(sources.asked("prices")) == 2, seconds=300)
         get(client, "FI")
     with TestClient(create_app(forecaster)) as client:
         assert "wind_speed_ES" in get(client, "PT")["inputs"]

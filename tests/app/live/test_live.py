@@ -21,8 +21,9 @@ from spotcast.app.zones import ZONES
 from spotcast.model.data.align import align
 from spotcast.model.data.markets import PRESETS
 from spotcast.model.data.series import DAY, HOUR
-from tests.app.live.calls import codes, get, seconds, until
+from tests.app.live.calls import codes, get, seconds
 from tests.sources import LAGS, SEA_WIND, WEATHER_KEPT, grid, midnight_in, points_of, price, radiation, wind
+from tests.waiting import wait_until
 
 KEY = "k3y-that-must-stay-secret"
 
@@ -250,7 +251,7 @@ def test_the_last_good_data_is_served_with_its_age_up_to_a_limit(client, sources
     assert client.get("/forecast/DE-LU").status_code == 503
     sources.faults = {}
     wait(61)
-    assert until(lambda: client.get("/forecast/DE-LU").is_success)
+    assert wait_until(lambda: client.get("/forecast/DE-LU").is_success, seconds=300)
 
 
 @pytest.mark.parametrize("as_date", [False, True])
@@ -274,7 +275,9 @@ def test_a_restricted_or_deprecated_source_is_reported(client, sources):
 def test_weather_that_hangs_is_not_waited_for(client, sources, monkeypatch):
     monkeypatch.setattr(markets, "_COLD_WAIT", 0.1)
     sources.faults["weather"] = "hang"
-    answer = until(lambda: (response := client.get("/forecast/FR")).is_success and response.json())
+    answer = wait_until(
+        lambda: (response := client.get("/forecast/FR")).is_success and response.json(), seconds=300
+    )
     assert "it has not answered yet" in codes(answer)["no_weather"]
 
 
@@ -307,7 +310,9 @@ def test_workers_share_downloads_and_limits_and_keep_the_key(start_server, sourc
 
     def outcome(market):
         """Asks again where the service gave up waiting, as it may on a busy machine."""
-        return until(lambda: "not answered yet" not in (response := call(market)).text and response)
+        return wait_until(
+            lambda: "not answered yet" not in (response := call(market)).text and response, seconds=300
+        )
 
     with (
         start_server("--workers", 2, **sources.variables | variables) as server,
@@ -322,7 +327,7 @@ def test_workers_share_downloads_and_limits_and_keep_the_key(start_server, sourc
         assert sorted(status for _, status in outcomes) == [200] * 4 + [503] * 2
         assert sorted(asked["bzn"] for asked in sources.asked("prices")) == served
         assert all("rate limit" in answer.text for answer in answers if answer.status_code == 503)
-        until(lambda: "no_weather" not in "".join(outcome(zone).text for zone in served))
+        wait_until(lambda: "no_weather" not in "".join(outcome(zone).text for zone in served), seconds=300)
         points = [point for asked in sources.asked("weather") for point in points_of(asked)]
         twice = {point for point in points if points.count(point) > 1}
         assert twice <= set(ZONES["BE"].sea)  # NL has that point too

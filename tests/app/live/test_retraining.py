@@ -22,9 +22,10 @@ from spotcast.training.fitting import market as fitting
 from spotcast.training.fitting import promotion
 from spotcast.training.retrain import extend
 from spotcast.training.store.durable import write_folder
-from tests.app.live.calls import get, until
+from tests.app.live.calls import get
 from tests.program import program
 from tests.sources import grid, midnight_in, price, wind
+from tests.waiting import wait_until
 
 
 @pytest.mark.parametrize("zone", ZONES.values(), ids=list(ZONES))
@@ -71,7 +72,9 @@ def test_a_promoted_model_learns_from_the_live_covariates_and_changes_the_live_a
         assert status == 0, err
         gated = {frozenset(names) for names, _ in windows}
         model = json.loads(out)["model"]
-        after = until(lambda: (answer := get(client, "CH", horizon=24))["model"] == model and answer)
+        after = wait_until(
+            lambda: (answer := get(client, "CH", horizon=24))["model"] == model and answer, seconds=300
+        )
 
     served = set(after["inputs"]) - {"price"}
     assert windows[-1] == (served, 1)  # the market's correction is fully on

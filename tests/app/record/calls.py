@@ -63,10 +63,3 @@ def kept(database):
         if not sql.inspect(connection).has_table("spotcast_forecasts"):
             return 0
         return connection.exec_driver_sql("SELECT count(*) FROM spotcast_forecasts").scalar()
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)

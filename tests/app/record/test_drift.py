@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from benchmarks import drift
-from tests.app.record.calls import PRICES, eventually, metric, scores, send
+from tests.app.record.calls import PRICES, metric, scores, send
+from tests.waiting import wait_until
 
 
 def test_metrics_give_the_last_weeks_scores_by_market_and_no_callers_text(client):
@@ -17,7 +18,7 @@ def test_metrics_give_the_last_weeks_scores_by_market_and_no_callers_text(client
         send(client, str(day.date()), "secret", market=None, timezone="Europe/Berlin")
     week = scores(client, hindsight=True, **{"from": "2025-04-10"})
     name = 'drift{{market="{}",measure="{}"}}'.format
-    eventually(lambda: metric(client, name("other", "shape_change")) is not None)
+    wait_until(lambda: metric(client, name("other", "shape_change")) is not None)
     assert metric(client, name("DE-LU", "relative_mae")) == pytest.approx(week["relative_mae"])
     assert metric(client, name("DE-LU", "coverage")) == pytest.approx(week["coverage"]["80"])
     assert "secret" not in client.get("/metrics").text
@@ -31,10 +32,10 @@ def test_the_alert_fires_when_a_feed_sends_its_history_wrongly(client, wrong):
     record = client.app.state.recorder.record
     for day in pd.date_range("2025-04-01", "2025-04-14"):
         send(client, str(day.date()))
-    eventually(lambda: client.get("/record").text.count("2025-04-14T12") > 0)
+    wait_until(lambda: client.get("/record").text.count("2025-04-14T12") > 0)
     assert "shape_change" not in firing()
     send(client, "2025-04-15", prices=wrong)
-    eventually(lambda: client.get("/record").text.count("2025-04-15T12") > 0)
+    wait_until(lambda: client.get("/record").text.count("2025-04-15T12") > 0)
     assert "shape_change" in firing()
 
 

@@ -17,7 +17,8 @@ import spotcast
 from spotcast.app.api.routes import record
 from spotcast.app.record.store import Record
 from spotcast.app.web.routes import create_app
-from tests.app.record.calls import PRICES, at, body, connected, eventually, kept, metric, rows, scores, send
+from tests.app.record.calls import PRICES, at, body, connected, kept, metric, rows, scores, send
+from tests.waiting import wait_until
 
 pytestmark = pytest.mark.filterwarnings("ignore::spotcast.SpotcastWarning")
 
@@ -36,7 +37,7 @@ def test_every_route_of_every_worker_and_replica_keeps_each_forecast_once(start_
         start_server("--workers", 2, SPOTCAST_RECORD=database) as first,
         start_server("--record", database) as second,
     ):
-        eventually(lambda: not second.client.get("/forecast/DE-LU?horizon=1").json()["warnings"])
+        wait_until(lambda: not second.client.get("/forecast/DE-LU?horizon=1").json()["warnings"])
         with ThreadPoolExecutor(4) as callers:
             answers = [each for both in callers.map(ask, range(24)) for each in both]
         batch = [
@@ -71,7 +72,7 @@ def test_a_live_markets_known_prices_are_outcomes_and_not_forecasts(client):
 
 
 def test_a_live_forecast_that_is_served_with_other_horizons_has_each_step_once(client):
-    eventually(lambda: not client.get("/forecast/DE-LU?horizon=1").json()["warnings"])
+    wait_until(lambda: not client.get("/forecast/DE-LU?horizon=1").json()["warnings"])
     answers = [client.get("/forecast/DE-LU", params={"horizon": days}) for days in ("P1D", "P3D", "P2D")]
     longest = [step["price"] for step in answers[1].json()["forecast"] if not step["known"]]
     assert list(rows(client, id="DE-LU").price) == pytest.approx(longest, abs=1e-3)
@@ -82,7 +83,7 @@ def test_forecasts_are_written_without_a_further_call_so_that_a_kill_leaves_them
         assert {server.client.get(path).status_code for path in ("/record", "/record/scores")} == {401}
         server.client.headers["Authorization"] = "Bearer key"
         send(server.client, "2025-04-09")
-        eventually(lambda: kept(database))
+        wait_until(lambda: kept(database))
         server.process.send_signal(signal.SIGKILL)
     assert kept(database) == 1
 
@@ -96,14 +97,14 @@ def test_a_stopped_service_leaves_everything_in_sqlites_one_file(start_server, t
 
 def test_forecasts_go_on_and_wait_while_the_database_is_locked(client, database):
     send(client, "2025-04-09")
-    eventually(lambda: kept(database))
+    wait_until(lambda: kept(database))
     with connected(database) as other:
         other.exec_driver_sql("UPDATE spotcast_record SET days = days")
         send(client, "2025-04-10")
-        eventually(lambda: metric(client, "record_failures_total"))
+        wait_until(lambda: metric(client, "record_failures_total"))
         send(client, "2025-04-11")
         assert len(rows(client)) == 24
-    eventually(lambda: kept(database) == 3)
+    wait_until(lambda: kept(database) == 3)
     assert metric(client, "record_lost_total") == 0
 
 
@@ -121,18 +122,18 @@ def test_it_starts_without_its_server_counts_what_it_loses_and_recovers(
             assert metric(client, "record_lost_total") == 3
         finally:
             postgresql.start()
-        eventually(lambda: kept(database) == 2)
+        wait_until(lambda: kept(database) == 2)
         postgresql.stop()
         postgresql.start()
         send(client, "2025-04-10")
-        eventually(lambda: kept(database) == 3)
+        wait_until(lambda: kept(database) == 3)
     for words in ("Forecasts wait", "lost to the record", "works again"):
         assert words in caplog.text
 
 
 def test_a_full_database_loses_nothing_once_there_is_room(client, database):
     send(client, "2025-04-09")
-    eventually(lambda: kept(database))
+    wait_until(lambda: kept(database))
     engine = client.app.state.recorder.record.engine
     if engine.name == "sqlite":
 
@@ -149,13 +150,13 @@ def test_a_full_database_loses_nothing_once_there_is_room(client, database):
                 "CREATE TRIGGER fail AFTER INSERT ON spotcast_forecasts EXECUTE FUNCTION fail()"
             )
     send(client, "2025-04-09", "south")
-    eventually(lambda: metric(client, "record_failures_total"))
+    wait_until(lambda: metric(client, "record_failures_total"))
     assert kept(database) == 1
     most = 10**6
     if engine.name != "sqlite":
         with connected(database) as connection:
             connection.exec_driver_sql("DROP FUNCTION fail CASCADE")
-    eventually(lambda: kept(database) == 2)
+    wait_until(lambda: kept(database) == 2)
 
 
 def test_a_price_that_is_written_late_does_not_undo_its_revision(client):
@@ -189,7 +190,7 @@ def test_old_rows_go_after_the_days_that_were_last_set(database, monkeypatch):
 
 def test_a_record_of_format_1_opens_and_one_of_a_later_format_is_left_alone(client, database):
     """The rows are as docs/record.md states them. A later release must pass this test unchanged."""
-    eventually(lambda: client.get("/record").is_success)
+    wait_until(lambda: client.get("/record").is_success)
     key = int.from_bytes(
         blake2b(b"north\x000\x003600\x000\x00EUR\x00MWh", digest_size=8).digest(), signed=True
     )

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import plotext  # type: ignore[import-untyped]
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -121,6 +120,8 @@ def _daily_columns(answer: Answer) -> tuple[Cells, Cells]:
 
 
 def _chart(forecast: Forecast, starts: list[str], width: int) -> str:
+    import plotext  # type: ignore[import-untyped]  # slow to import, and only this needs it
+
     figure = plotext.figure
     figure.clear()
     figure.theme("colorless")

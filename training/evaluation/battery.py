@@ -23,14 +23,40 @@ def schedule(prices: Floats, followed: Ints, days: Ints, step: int, battery: Bat
     Each plan is `followed` for some steps, and is 0 after them. The first starts empty, and each next one
     from the charge that is left. Plans that have the same number in `days` share its limit of cycles.
     """
-    program, sold = _Program(prices.shape[1], step, battery), np.zeros(prices.shape)
-    charge = 0.0
-    for rows in np.split(np.arange(len(days)), np.flatnonzero(np.diff(days)) + 1):
+    # A plan that is followed to its end leaves the cells empty, so the next does not depend on it.
+    are_apart = battery.cycles is None and (followed == prices.shape[1]).all()
+    simple, sold = are_apart & ~(prices < 0).any(axis=1), np.zeros(prices.shape)
+    sold[simple] = _by_merit_order(prices[simple], step, battery)
+
+    program, charge, others = _Program(prices.shape[1], step, battery), 0.0, np.flatnonzero(~simple)
+    for rows in np.split(others, np.flatnonzero(np.diff(days[others])) + 1):
         steps_left, sold_today = int(followed[rows].sum()), 0.0
         for row, steps in zip(rows.tolist(), followed[rows].tolist(), strict=True):
             sold[row, :steps], charge = program.solve(prices[row], steps, charge, steps_left, sold_today)
             steps_left, sold_today = steps_left - steps, sold_today + sold[row].clip(min=0).sum()
     return battery.power * sold
+
+
+def _by_merit_order(prices: Floats, step: int, battery: Battery) -> Floats:
+    """What `_Program` gives from empty cells, with no negative price or limit of cycles, for all at once.
+
+    Each step sells all that it can, and makes two offers of energy in the cells: to call that sale off, and
+    to buy. The cheapest offers so far cover the sale, and as many of the next as the cells hold stay open.
+    """
+    steps, one_way = prices.shape[1], sqrt(battery.efficiency)
+    most = np.isfinite(prices) * (step / HOUR)  # MWh at the meter; the offers are in the cells
+    sizes = np.hstack([most / one_way, most * one_way])
+    costs = np.hstack([(prices - battery.wear) * one_way, prices / one_way])
+    order = costs.argsort(axis=1, kind="stable")  # in a tie, it stands idle
+    offers, made_at = np.take_along_axis(sizes, order, axis=1), order % steps
+    offered, taken = np.zeros((2, *costs.shape))  # each is summed along the merit order
+    for at in range(steps):
+        offered += (offers * (made_at == at)).cumsum(axis=1)
+        covering = np.minimum(offered, sizes[:, at, None])
+        taken += covering
+        offered = np.minimum(offered - covering, battery.energy / battery.power)
+    called_off, bought = np.hsplit(np.take_along_axis(np.diff(taken, prepend=0), order.argsort(), axis=1), 2)
+    return np.asarray(most - called_off * one_way - bought / one_way).round(12)  # idle is exactly 0
 
 
 class _Program:

@@ -63,6 +63,25 @@ def test_perfect_foresight_matches_an_integer_program():
     assert perfect(prices, 3600) == pytest.approx([best_profit(day) for day in prices], rel=2e-3)
 
 
+@pytest.mark.parametrize("step", [3600, 900, 300])
+@pytest.mark.parametrize("size", [(1, 2, 0.9), (3, 1, 0.5), (1, 50, 1), (2, 0.02, 0.9)])
+@pytest.mark.parametrize("wear", [0, 12])
+def test_a_limit_of_cycles_that_is_never_reached_changes_nothing(step, size, wear):
+    # Days without a limit or a negative price are planned by merit order, and all others by the solver.
+    prices = days(8, 86400 // step) + np.linspace(50, 120, 8)[:, None]
+    prices[-1, 3:9] = prices[-2] = np.nan
+    plans = prices, np.full(8, prices.shape[1]), np.arange(8), step
+    free, limited = (Battery(*size, cycles, wear) for cycles in (None, 1e4))
+    found, expected = (earnings(replan(*plans, each), prices, each) for each in (free, limited))
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("efficiency", [0.9, 1])
+def test_flat_prices_leave_it_idle(efficiency):
+    prices = np.repeat([[0.0], [37.3]], 96, axis=1)
+    assert not replan(prices, np.full(2, 96), np.arange(2), 900, Battery(efficiency=efficiency)).any()
+
+
 def test_a_wrong_forecast_loses_money():
     sold = schedule(np.array([[10.0, 100.0]]), 3600)
     assert earnings(sold, np.array([[100.0, 10.0]]), USUAL) == pytest.approx([0.9 * 10 - 100])

@@ -32,7 +32,7 @@ MARKETS = {
     "hourly/NO2": find_market("NO2", None, None),
     "world/US-ERCOT-WEST-RT": Market("America/Chicago", "US"),
 }
-_RULE = re.compile(r"expr: spotcast_drift\{measure=.(\w+).\} ([<>]) ([\d.]+)\n +for: (\d+)([hd])")
+_RULE = re.compile(r"spotcast_drift\{measure=.(\w+).\}\S* ([<>]) ([\d.]+)\n +for: (\d+)([hd])")
 RULES = _RULE.findall((Path(__file__).parents[1] / "deploy/alerts.yml").read_text())
 _LEAD_IN, _BETWEEN_FAULTS = 28, 30  # days
 

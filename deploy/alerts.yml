@@ -1,6 +1,9 @@
 groups:
   - name: spotcast
     rules:
+      - alert: SpotcastDown # no other alert can fire while nothing is scraped
+        expr: absent(spotcast_model_info)
+        for: 5m
       - alert: SpotcastFails
         expr: increase(spotcast_errors_total{cause="internal"}[10m]) > 0
       - alert: SpotcastUnavailable
@@ -26,14 +29,15 @@ groups:
         for: 10m
       - alert: SpotcastRecordLoses
         expr: increase(spotcast_record_lost_total[10m]) > 0
-      # docs/record.md says how often these fire on real years.
+      # docs/record.md says how often these fire on real years. Replicas share a record, so they raise one alert.
+      # Without `last_over_time`, each restart or failed scrape would begin the wait again.
       - alert: SpotcastDrift
-        expr: spotcast_drift{measure="shape_change"} > 0.13
+        expr: avg by (job, market) (last_over_time(spotcast_drift{measure="shape_change"}[30m])) > 0.13
         for: 1h
         annotations: { summary: "The daily shape of prices in {{ $labels.market }} is shifted or flipped. Check the feed's clock and sign." }
       - alert: SpotcastWorseThanNaive
-        expr: spotcast_drift{measure="relative_mae"} > 1.3
+        expr: avg by (job, market) (last_over_time(spotcast_drift{measure="relative_mae"}[30m])) > 1.3
         for: 3d
       - alert: SpotcastBandsTooNarrow
-        expr: spotcast_drift{measure="coverage"} < 0.45
+        expr: avg by (job, market) (last_over_time(spotcast_drift{measure="coverage"}[30m])) < 0.45
         for: 3d

@@ -16,15 +16,7 @@ from spotcast.model.forecaster import Forecaster
 
 _SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 # The warnings that deploy/alerts.yml watches.
-_ALERTED = (
-    "stale_prices",
-    "stale_data",
-    "no_weather",
-    "no_cache",
-    "model_refused",
-    "feed_fault",
-    "prices_stuck",
-)
+_ALERTED = ("stale_prices", "stale_data", "no_weather", "no_cache", "feed_fault", "prices_stuck")
 _CAUSES = {401: "unauthorized", 500: "internal", 503: "unavailable"}
 
 disable_created_metrics()  # type: ignore[no-untyped-call]  # several workers could not give them

@@ -67,10 +67,11 @@ class Recorder:
         """It takes a hundredth of the time at most. A result that is slow to come serves the next scrape."""
 
         def measure() -> None:
-            began, self._metrics.drift = time.thread_time(), {}
+            began = time.thread_time()
             try:
-                with suppress(RecordError):  # the writer reports it
-                    self._metrics.drift = drift(self.record)
+                self._metrics.drift = drift(self.record)
+            except RecordError:  # the writer reports it
+                self._metrics.drift = {}
             finally:
                 self._drift_due = time.monotonic() + 100 * (time.thread_time() - began)
 

@@ -3,11 +3,13 @@
 import os
 from datetime import date
 from pathlib import Path
+from queue import Queue
 
 import pandas as pd
 import pytest
 
 from benchmarks import drift
+from spotcast.app.api.routes import record as route
 from tests.app.record.calls import PRICES, metric, scores, send
 from tests.waiting import wait_until
 
@@ -22,6 +24,22 @@ def test_metrics_give_the_last_weeks_scores_by_market_and_no_callers_text(client
     assert metric(client, name("DE-LU", "relative_mae")) == pytest.approx(week["relative_mae"])
     assert metric(client, name("DE-LU", "coverage")) == pytest.approx(week["coverage"]["80"])
     assert "secret" not in client.get("/metrics").text
+
+
+def test_the_last_drift_stands_while_the_next_is_slow_to_come(client, monkeypatch):
+    name, results, calls = 'drift{market="NL",measure="coverage"}', Queue(), []
+
+    def slow(record):
+        calls.append(record)
+        return {("NL", "coverage"): results.get(timeout=90)}
+
+    monkeypatch.setattr(route, "drift", slow)
+    results.put(0.3)
+    wait_until(lambda: metric(client, name) == 0.3)
+    wait_until(lambda: client.get("/metrics") and len(calls) == 2)
+    meanwhile = metric(client, name)
+    results.put(0.4)
+    assert meanwhile == 0.3
 
 
 @pytest.mark.parametrize("wrong", [-PRICES, PRICES.shift(2, "h")], ids=["sign", "clock"])

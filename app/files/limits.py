@@ -9,6 +9,7 @@ MAX_NODES = 1_000_000  # of a document: JSON's objects and arrays, or tags and a
 MAX_JSON_VALUES = 5_000_000
 MAX_COLUMNS = 5_000
 MAX_FILES = 1_000
+MAX_PARTS = 20_000  # of one zip archive, as a workbook also is
 MAX_SERIES = 20_000  # columns times nodes, in one table
 MAX_TEXT = 200  # characters of a name or a cell that are kept
 

@@ -5,8 +5,6 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import PurePath
 
@@ -31,17 +29,18 @@ def load_sheets(
 ) -> list[Sheet]:
     budget.spend(source, "files", 1)
     budget.spend(source, "bytes", len(contents))
-    if contents.startswith(_XLS) or (contents.startswith(_ZIP) and _is_workbook(source, contents)):
+    members = _unpack(source, contents) if contents.startswith((_ZIP, _GZIP)) else []
+    if contents.startswith(_XLS) or "xl/workbook.xml" in dict(members):
         from spotcast.app.files.formats.workbook import load_workbook
 
-        parts = [part for _, part in _members(source, contents)] if contents.startswith(_ZIP) else []
-        return load_workbook(source, contents, options, budget, parts)
+        return load_workbook(source, contents, options, budget, [data for _, data in members])
     if contents.startswith((_ZIP, _GZIP)):
         if depth == _DEEPEST:
             raise InputError(source, "it is an archive within archives; unpack it first")
         loaders = (
             (name, partial(load_sheets, f"{source} [{name}]", data, options, budget, depth + 1))
-            for name, data in _members(source, contents)
+            for name, data in members
+            if contents.startswith(_GZIP) or not PurePath(name).name.startswith(".")  # macOS adds those
         )
         return tables_among(source, loaders)
     sheets = _load_plain(source, contents, options, budget)
@@ -79,37 +78,19 @@ def _decode(source: str, contents: bytes, encoding: str | None) -> str:
         raise InputError(source, f"it is not text in {quote(name)}; check `encoding`") from None
 
 
-def _is_workbook(source: str, contents: bytes) -> bool:
-    with _readable(source), zipfile.ZipFile(io.BytesIO(contents)) as archive:
-        return "xl/workbook.xml" in archive.namelist()
-
-
-def _members(source: str, contents: bytes) -> Iterator[tuple[str, bytes]]:
-    """Each with its name. None is unpacked beyond the limit, whatever size it claims."""
-    with _readable(source):
-        if not contents.startswith(b"PK"):
-            yield (
-                PurePath(source).stem,
-                gzip.GzipFile(fileobj=io.BytesIO(contents)).read(limits.MAX_BYTES + 1),
-            )
-            return
+def _unpack(source: str, contents: bytes) -> list[tuple[str, bytes]]:
+    """An archive's files, with their names. None is unpacked beyond the limit, whatever size it claims."""
+    try:
+        if contents.startswith(_GZIP):
+            return [(PurePath(source).stem, gzip.open(io.BytesIO(contents)).read(limits.MAX_BYTES + 1))]
         with zipfile.ZipFile(io.BytesIO(contents)) as archive:
             parts = [part for part in archive.infolist() if not part.is_dir()]
+            limits.check(source, len(parts), limits.MAX_PARTS, "parts")
             limits.check(source, sum(part.file_size for part in parts), limits.MAX_BYTES, "bytes unpacked")
-            for part in parts:
-                if not PurePath(part.filename).name.startswith("."):  # macOS adds hidden files
-                    if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                        raise InputError(source, "its kind of compression is not read; unpack it first")
-                    with archive.open(part) as file:
-                        yield tidy(part.filename), file.read(part.file_size)
-
-
-@contextmanager
-def _readable(source: str) -> Iterator[None]:
-    try:
-        yield
+            if any(part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for part in parts):
+                raise InputError(source, "its kind of compression is not read; unpack it first")
+            return [(tidy(part.filename), archive.open(part).read(part.file_size)) for part in parts]
     # A password gives a RuntimeError.
     except (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError) as error:
-        raise InputError(
-            source, f"it is not a readable xlsx workbook or archive: {tidy(str(error))}"
-        ) from error
+        cause = f"it is not a readable xlsx workbook or archive: {tidy(str(error))}"
+        raise InputError(source, cause) from error

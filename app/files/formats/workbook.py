@@ -14,14 +14,16 @@ from spotcast.app.files.tables.sheet import Sheet
 from spotcast.app.files.words import tidy
 from spotcast.model.errors import InputError
 
-# Each pattern starts with a plain character, which `re` finds much faster than a class such as \s.
+# Each pattern starts with plain characters, which `re` finds much faster than a class such as \s.
 _TAG = rb"<(?:[\w.-]++:)?+%s(?=[\s/>])"
-_PLACE = rb"""r(?<=\sr)\s*=\s*["']"""  # a row's number, or a cell's column and row
-_COLUMN, _ROW = re.compile(_PLACE + rb"([A-Za-z]{1,7})"), re.compile(_PLACE + rb"[A-Za-z]*0*(\d{1,10})")
-_UNPLACED_CELL, _UNPLACED_ROW = (
-    re.compile(_TAG % tag + rb"(?![^<>]*?%s)" % _PLACE) for tag in (b"c", b"row")
-)
-_SHARED_TEXT = re.compile(rb"""t(?<=\st)\s*=\s*["']s["'][^<>]*>\s*<[\w.:-]+>0*(\d{1,9})""")
+# Quicker than `_TAG`, but they also match some text, so they serve only where too many do no harm.
+_CELL, _ROW, _TEXT = (rb"%s(?<=[<:]%s)(?=[\s/>])" % (tag, tag) for tag in (b"c", b"row", b"si"))
+_WITHOUT_PLACE = rb'(?!(?: \w++="[\w.:]*+")*? r=)'
+_PLACE = rb"""r(?<!\wr)\s*=\s*["']"""  # a row's number, or a cell's column and row
+# Places beyond Z299999, and beyond ZZ9999. A sheet that stays within either is below the limit.
+_FAR = [rb'r(?!="%s")(?<!\wr)\s*=' % near for near in (rb"[A-Z]?+[12]?\d{1,5}", rb"[A-Z]{0,2}+\d{1,4}")]
+# A cell that refers to a shared text, with the text's number if that is plainly written.
+_SHARED = rb"""t(?<!\wt)\s*=\s*["']s["'](?:[^<>]{0,40}+>\s*<(?:\w+:)?v>(\d{1,9})</[\w:]+>\s*</)?"""
 # An xls is a run of records: a type, a size, and then in those of values a row and a column.
 _XLS_SHEET, _XLS_END = b"\x09\x08\x10\x00\x00\x06\x10\x00", 0x000A
 _XLS_VALUES = {0x0006, 0x00BD, 0x00FD, 0x0203, 0x0204, 0x0205, 0x027E}
@@ -32,7 +34,8 @@ def load_workbook(
 ) -> list[Sheet]:
     # The library lays out every cell up to the farthest, so two cells could take gigabytes.
     if xlsx_parts:
-        _check_xlsx(source, xlsx_parts)
+        limits.check(source, max(map(_xlsx_extent, xlsx_parts)), limits.MAX_CELLS, "cells")
+        limits.check(source, _copied_text(xlsx_parts), 2 * limits.MAX_BYTES, "bytes of text")
     else:
         limits.check(source, sum(map(_xls_extent, contents.split(_XLS_SHEET)[1:])), limits.MAX_CELLS, "cells")
 
@@ -53,23 +56,32 @@ def load_workbook(
         raise InputError(source, f"it is not a readable xlsx or xls workbook: {tidy(str(error))}") from error
 
 
-def _check_xlsx(source: str, parts: list[bytes]) -> None:
-    lengths: list[int] = []
-    for xml in parts:
-        letters = max((found[1].upper().rjust(7, b"@") for found in _COLUMN.finditer(xml)), default=b"")
-        width = sum((letter - ord("@")) * 26**power for power, letter in enumerate(reversed(letters)))
-        height = max((int(found[1]) for found in _ROW.finditer(xml)), default=0)
-        # A cell or a row that does not say where it stands follows the one before.
-        if _UNPLACED_CELL.search(xml):
-            rows = re.split(_TAG % b"row", xml, maxsplit=limits.MAX_NODES)
-            width += max(_UNPLACED_CELL.subn(b"", row)[1] for row in rows)
-        height += sum(1 for _ in _UNPLACED_ROW.finditer(xml))
-        limits.check(source, width * height, limits.MAX_CELLS, "cells")
-        lengths = lengths or list(map(len, re.split(_TAG % b"si", xml, maxsplit=limits.MAX_NODES)[1:]))
-    # It also copies a shared text into every cell that refers to it.
-    places = (int(found[1]) for xml in parts for found in _SHARED_TEXT.finditer(xml))
-    copied = sum(lengths[min(place, len(lengths) - 1)] for place in places) if lengths else 0
-    limits.check(source, copied, 2 * limits.MAX_BYTES, "bytes of text")
+def _xlsx_extent(xml: bytes) -> int:
+    """The cells up to the farthest, or 0 for a usual sheet, whose places are not worth reading one by one."""
+    # A cell or a row that does not say where it stands follows the one before.
+    width, height = 0, sum(1 for _ in re.finditer(_ROW + _WITHOUT_PLACE, xml))
+    if re.search(unplaced := _CELL + _WITHOUT_PLACE, xml):
+        width = max(re.subn(unplaced, b"", row)[1] for row in _split(b"row", xml))
+    if not (width or height or all(re.search(far, xml) for far in _FAR)):
+        return 0
+    columns = (found[1].upper().rjust(7, b"@") for found in re.finditer(_PLACE + rb"([A-Za-z]{1,7})", xml))
+    letters = reversed(max(columns, default=b""))
+    width += sum((letter - ord("@")) * 26**power for power, letter in enumerate(letters))
+    rows = (int(found[1]) for found in re.finditer(_PLACE + rb"[A-Za-z]*0*(\d{1,10})", xml))
+    return width * (height + max(rows, default=0))
+
+
+def _copied_text(parts: list[bytes]) -> int:
+    """The library copies a shared text into every cell that refers to it."""
+    tables = (_split(b"si", xml)[1:] for xml in parts if re.search(_TEXT, xml))
+    if not (lengths := [len(text) for text in next(filter(None, tables), ())]):
+        return 0
+    longest, numbers = max(lengths), (found[1] for xml in parts for found in re.finditer(_SHARED, xml))
+    return sum(lengths[min(int(number), len(lengths) - 1)] if number else longest for number in numbers)
+
+
+def _split(tag: bytes, xml: bytes) -> list[bytes]:
+    return re.split(_TAG % tag, xml, maxsplit=limits.MAX_NODES)
 
 
 def _xls_extent(sheet: bytes) -> int:

@@ -309,6 +309,16 @@ EXPANDING = {
     ),
     "rows without a place": lambda: with_rows("<row/>" * 20_000 + f"<row>{ONE * 1000}</row>"),
     "a shared text": lambda: with_rows("<row>" + '<c t="s"><v>0</v></c>' * 3000 + "</row>", "y" * 100_000),
+    "a shared text under an odd number": lambda: with_rows(
+        "<row>" + '<c t="s"><v> 0</v></c>' * 3000 + "</row>", "y" * 100_000
+    ),
+    "text that is like a row's tag": lambda: with_rows(f'<row r="1048576">{f"{ONE}:row " * 80}</row>'),
+    "a far corner": lambda: with_rows('<row><c r="XFD1048576"><v>1</v></c></row>'),
+    "a long column and a long row": lambda: with_rows('<row r="1"><c r="ZZ1"/><c r="A299999"/></row>'),
+    "a place without a space before it": lambda: with_rows('<row><c s="0"r="XFD1048576"/></row>'),
+    "a second place": lambda: with_rows('<row r="1"><c r="A1" r="XFD1048576"/></row>'),
+    "a sheet with a hidden name": lambda: zipped(**{"xl/workbook.xml": "", "xl/.a": '<c r="XFD1048576"/>'}),
+    "parts": lambda: zipped(**dict.fromkeys(map(str, range(limits.MAX_PARTS + 1)), "")),
     "a far cell in an xls": xls_with_a_far_cell,
 }
 
@@ -319,6 +329,28 @@ def test_what_would_fill_the_memory_is_refused_before_it_is_parsed(convert, monk
     contents = EXPANDING[kind]()
     with pytest.raises(InputError, match="too large"):
         convert(gzip.compress(contents.encode(), 1) if isinstance(contents, str) else contents)
+
+
+@pytest.mark.parametrize(
+    ("row", "cell"),
+    [
+        ('<row r="{n}">', '<c r="{at}{n}"'),
+        ('<row ht="12.8" r="{n}">', '<c s="0" r="{at}{n}"'),
+        ("<row>", "<c"),
+    ],
+)
+def test_a_sheet_is_measured_exactly_however_its_cells_are_placed(convert, monkeypatch, row, cell):
+    values = [(45677 + hour / 24, price) for hour, price in enumerate(GRID[2])]
+    rows = "".join(
+        row.format(n=n)
+        + "".join(
+            f"{cell.format(at=at, n=n)}><v>{value}</v></c>" for at, value in zip("AB", both, strict=True)
+        )
+        + "</row>"
+        for n, both in enumerate(values, 1)
+    )
+    monkeypatch.setattr(limits, "MAX_CELLS", 6)
+    assert convert(with_rows(rows), timezone="UTC").grid == GRID
 
 
 def test_a_namespace_that_every_tag_would_copy_is_refused(convert):

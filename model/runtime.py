@@ -24,6 +24,7 @@ Inputs = Mapping[str, Floats]  # one window's, without the batch axis
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 # TF32 keeps ten bits of each number, too few to agree with the CPU.
 _CUDA_OPTIONS = {"enable_cuda_graph": "1", "use_tf32": "0"}
+_CPU_BATCH = 16  # a larger one is no quicker there, and takes more memory
 
 
 class _Job(NamedTuple):
@@ -79,8 +80,8 @@ class Runtime:
     """Runs bundles' graphs.
 
     With `gather`, the default on CUDA, one inference thread owns every session, because a captured CUDA
-    graph belongs to its thread, and runs whatever has queued up as padded batches. Without it a window
-    runs at once, on the caller's thread, on the graph of batch 1.
+    graph belongs to its thread, and runs whatever has queued up as padded batches. Without it windows
+    run at once, on the caller's thread, and only in batches that they fill.
     """
 
     def __init__(self, bundles: Sequence[Bundle], device: Device, threads: int, gather: bool = False) -> None:
@@ -108,12 +109,12 @@ class Runtime:
         return self._thread is not None
 
     def warm_up(self, bundles: Sequence[Bundle] | None = None) -> None:
-        """Opens and runs every graph that this device uses, so that no request waits for it.
+        """Opens and runs every graph that a single forecast may need, so that none waits for it.
 
         Any thread may call it. Windows that are submitted meanwhile get in between two graphs.
         """
         for bundle in self.bundles if bundles is None else bundles:
-            for graph in self._graphs(bundle):
+            for graph in (each for each in bundle.manifest.graphs if each.batch == 1 or self.gathers):
                 for _ in range(3 if self.provider == CUDA else 1):  # allocate, capture, replay
                     self._as_owner(self._forecast, bundle, graph, [])
 
@@ -141,11 +142,11 @@ class Runtime:
     def _as_owner(self, work: Callable[..., object], *arguments: object) -> None:
         self._thread.submit(work, *arguments).result() if self._thread else work(*arguments)
 
-    def _graphs(self, bundle: Bundle) -> list[Graph]:
-        """Smallest batch first. On the CPU a large one would save too little to be worth its memory."""
-        return sorted(
-            (g for g in bundle.manifest.graphs if g.batch == 1 or self._thread), key=lambda g: g.batch
-        )
+    def _graph_for(self, bundle: Bundle, horizon: int, windows: int) -> Graph:
+        by_batch = {graph.batch: graph for graph in bundle.manifest.graphs if graph.horizon == horizon}
+        if self.gathers:
+            return by_batch[min((batch for batch in by_batch if batch >= windows), default=max(by_batch))]
+        return by_batch[max(batch for batch in by_batch if batch <= min(windows, _CPU_BATCH))]
 
     def _run_waiting(self) -> None:
         with self._lock:
@@ -157,10 +158,9 @@ class Runtime:
         for job in jobs:
             alike.setdefault((job.bundle, job.horizon), []).append(job)
         for (bundle, horizon), left in alike.items():
-            graphs = [graph for graph in self._graphs(bundle) if graph.horizon == horizon]
             try:
                 while left:
-                    graph = next((graph for graph in graphs if graph.batch >= len(left)), graphs[-1])
+                    graph = self._graph_for(bundle, horizon, len(left))
                     for output in self._forecast(bundle, graph, [job.inputs for job in left[: graph.batch]]):
                         left.pop(0).output.set_result(output)
             except Exception as error:  # handed to those who wait, on whichever thread they are

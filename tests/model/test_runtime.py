@@ -99,6 +99,14 @@ def test_on_the_cpu_a_window_runs_alone_on_the_callers_thread(bundle, windows, c
     assert calls == [(threading.current_thread(), 1)]
 
 
+def test_on_the_cpu_windows_fill_batches_and_get_the_numbers_that_they_get_alone(bundle, windows, calls):
+    cpu, days = Runtime([bundle], "cpu", 1), [window for window in windows if window[1] == 24]
+    together = [future.result() for future in cpu.submit(days[:67])]
+    assert [size for _, size in calls] == [16, 16, 16, 16, 1, 1, 1]
+    for output, window in zip(together, days, strict=False):
+        assert np.array_equal(output, cpu.submit([window])[0].result())
+
+
 def test_windows_that_arrive_while_the_inference_thread_is_busy_share_a_call(bundle, windows, calls):
     gathering, busy = Runtime([bundle], "cpu", 1, gather=True), threading.Event()
     gathering._thread.submit(busy.wait)

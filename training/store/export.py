@@ -40,8 +40,12 @@ _traced: dict[str, bytes] = {}  # tracing is slow, and does not depend on the we
 
 
 def graph_sizes(lead_days: int = LEAD_DAYS) -> list[tuple[int, int]]:
-    """Each graph's lead days and batch size. Longer ones are not batched: that would take gigabytes."""
-    return [*product((1, 2, LEAD_DAYS), (1, 64)), *([(lead_days, 1)] if lead_days > LEAD_DAYS else [])]
+    """Each graph's lead days and batch size: 16 suits the CPU, and 64 a GPU.
+
+    Longer ones are not batched: that would take gigabytes.
+    """
+    longer = [(lead_days, 1)] if lead_days > LEAD_DAYS else []
+    return [*product((1, 2), (1, 16, 64)), (LEAD_DAYS, 1), (LEAD_DAYS, 64), *longer]
 
 
 def export(

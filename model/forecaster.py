@@ -20,7 +20,7 @@ from spotcast.model.data.series import HOUR, QUARTER, Floats, extent
 from spotcast.model.data.table import Status, Table
 from spotcast.model.data.time import check_range, end_of_day, show
 from spotcast.model.data.usage import Usage, count_inputs
-from spotcast.model.distribution import FINE_LEVELS, Levels, chance_above, chances, mixture
+from spotcast.model.distribution import FINE_LEVELS, Levels, chance_above, mixture
 from spotcast.model.errors import InputError, Notice
 from spotcast.model.features import Features, encode_all
 from spotcast.model.limits import SHORT_GAP
@@ -78,9 +78,6 @@ class Pending:
         """(steps, levels + 1): the quantiles, then the mean."""
         output, given = self.output.result()[self.plan.wanted], tuple(self.bundle.manifest.quantiles)
         values = self.features.decode(output, given, FINE_LEVELS if self.hedge else levels)
-        if self.bundle.manifest.format > 2:  # the network's own mean falls short in spiky markets
-            own = self.features.decode(output, given, given)[:, :-1]
-            values[:, -1] = np.vecdot(own, chances(given)).clip(own[:, 0], own[:, -1])  # against rounding
         if self.hedge:
             values = mixture(self._with_leap(values), self.hedge.values(FINE_LEVELS), self.plan.trust, levels)
         if not all(map(isfinite, extent(values))):

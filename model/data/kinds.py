@@ -115,6 +115,7 @@ def kind_of(name: str) -> str | None:
     return next((row.name for row in meanings(name) if row.is_kind), None)
 
 
+@lru_cache(maxsize=4096)
 def group_of(name: str, size: float = 0) -> Group | None:
     """None: the name does not say when its values are known, or their usual `size` belies it."""
     if size > _MOST_WEATHER.get(kind_of(name), inf):

@@ -84,7 +84,7 @@ class Market:
                 raise InputError(field, f"expected a price, found {quote(str(limit))}")
         if floor is not None and cap is not None and floor >= cap:
             raise InputError("cap", f"expected more than the floor, {floor:g}; found {cap:g}")
-        return replace(self, floor=floor, cap=cap)
+        return self if (floor, cap) == (self.floor, self.cap) else replace(self, floor=floor, cap=cap)
 
 
 def _preset(name: str, zone: dict[str, Any]) -> Market:

@@ -14,7 +14,7 @@ from spotcast.model.bundle import FORMAT
 from spotcast.model.data.kinds import group_of
 from spotcast.model.data.series import DAY, HOUR, QUARTER, Floats
 from spotcast.model.data.table import Table
-from spotcast.model.distribution import OUTERMOST, Levels, interpolation, limited_mean, quantiles_at
+from spotcast.model.distribution import OUTERMOST, Levels, chances, interpolation, limited_mean, quantiles_at
 from spotcast.model.features import tokens
 from spotcast.model.features.anchor import fit_anchor
 from spotcast.model.features.calendar import Calendar, calendar
@@ -38,20 +38,29 @@ class Features:
     scale: Scale
     bounds: Bounds
     residuals: Floats  # (past days, 24): scaled prices less what the covariates and the calendar explain
+    format: int
 
     def decode(self, output: Floats, given: Levels, wanted: Levels) -> Floats:
         """The network's output, (horizon, its levels and the mean), as prices at the levels wanted."""
+        (floor, cap), _, hard, _ = self.bounds
+        quantiles = self._limited(output, given, wanted + given)
+        own = quantiles[:, len(wanted) :]
+        if self.format > 2:  # the network's own mean falls short in spiky markets
+            mean = np.vecdot(own, chances(given)).clip(own[:, 0], own[:, -1])  # against rounding
+        else:
+            mean = limited_mean(self.scale.invert(output), given, max(floor, hard[0]), min(cap, hard[1]))
+        return np.concatenate([quantiles[:, : len(wanted)], mean[:, None]], axis=1)
+
+    def _limited(self, output: Floats, given: Levels, wanted: Levels) -> Floats:
         (floor, cap), _, hard, (under, over) = self.bounds
-        prices = np.empty((len(output), len(wanted) + 1))
-        prices[:, :-1] = self._quantiles(output, given, wanted).clip(floor, cap)
-        prices[:, -1] = limited_mean(self.scale.invert(output), given, max(floor, hard[0]), min(cap, hard[1]))
+        prices = self._quantiles(output, given, wanted).clip(floor, cap)
         # A learnt limit may be passed, so a share of the tail beyond it stays there.
-        if floor > hard[0] and (low := tuple(level / under for level in wanted if level < under - 1e-9)):
-            tail = prices[:, : len(low)]
-            np.minimum(tail, self._quantiles(output, given, low), out=tail)
-        if cap < hard[1] and (high := tuple(1 - (1 - at) / over for at in wanted if 1 - at < over - 1e-9)):
-            tail = prices[:, -1 - len(high) : -1]
-            np.maximum(tail, self._quantiles(output, given, high), out=tail)
+        if floor > hard[0] and (low := [at for at, level in enumerate(wanted) if level < under - 1e-9]):
+            tail = self._quantiles(output, given, tuple(wanted[at] / under for at in low))
+            prices[:, low] = np.minimum(prices[:, low], tail)
+        if cap < hard[1] and (high := [at for at, level in enumerate(wanted) if 1 - level < over - 1e-9]):
+            tail = self._quantiles(output, given, tuple(1 - (1 - wanted[at]) / over for at in high))
+            prices[:, high] = np.maximum(prices[:, high], tail)
         return prices.clip(*hard)
 
     def _quantiles(self, output: Floats, given: Levels, wanted: Levels) -> Floats:
@@ -74,7 +83,7 @@ class _Scaled(NamedTuple):
     series: Floats  # (3, 1, past days, 24): prices with gaps filled, 1 where known, and weights
     calendar: Calendar
     covariates: Covariates
-    past_only: Floats  # (names, past days, 24): the covariates without a value in the horizon
+    past_only: Floats  # (names, past days, 24, steps an hour): the covariates without a value in the horizon
 
 
 def encode(window: Table, format: int = FORMAT, familiar: Collection[str] | None = None) -> Features:
@@ -124,23 +133,24 @@ def _scale(given_window: Table, format: int) -> _Scaled:
     prices, known, weights = series = np.empty((3, *hourly.shape), np.float32)
     series[1:] = ~np.isnan(hourly)
     weights[:, 0] *= _FIRST_DAY
-    scaled = scale.apply(np.concatenate([(0, *bounds.met), hourly.ravel()]))
-    prices[:] = clip_spikes(fill(scaled[3:].reshape(hourly.shape), known), abrupt=first_format)
+    recent = given_window.prices[-min(past, MONTH) * DAY // given_window.step :]
+    scaled = scale.apply(np.concatenate([(0, *bounds.met), hourly.ravel(), recent]))
+    marks, hours, recent = scaled[:3], scaled[3 : -len(recent)], scaled[-len(recent) :]
+    prices[:] = clip_spikes(fill(hours.reshape(hourly.shape), known), abrupt=first_format)
 
     dates = calendar(window.market, window.origin, past, ahead)
     raw = window.covariates if first_format else as_output(window)
     own_steps = np.full((2, 1, min(past, MONTH) + ahead, DAY // given_window.step), np.nan, np.float32)
-    recent = own_steps[0, 0, :-ahead].size
-    own_steps[0].ravel()[:recent] = scale.apply(given_window.prices[-recent:])
+    own_steps[0].ravel()[: len(recent)] = recent
     if format > 2 and (rows := [at for at, name in enumerate(window.names) if group_of(name) == "day_ahead"]):
         own_steps[1].ravel()[:] = scale.apply(given_window.covariates[rows[0], -own_steps[1].size :])
         raw = raw.copy()
         raw[rows] = scale.apply(raw[rows])  # or its spikes would rule the regressions
     raw = raw[:, (total - past) * per_day :].reshape(-1, 1, past + ahead, 24, per_hour)
-    past_only = _means(raw[np.isnan(raw[:, 0, past:]).all((1, 2, 3)), 0, :past])
+    past_only = raw[np.isnan(raw[:, 0, past:]).all((1, 2, 3)), 0, :past]
     given = standardise(window.names, raw, dates, carry=not first_format)
     covariates = given if first_format else pool(given, prices, weights, dates)
-    return _Scaled(window, own_steps, scale, bounds, scaled[:3], series, dates, covariates, past_only)
+    return _Scaled(window, own_steps, scale, bounds, marks, series, dates, covariates, past_only)
 
 
 def _encode_alike(batch: list[_Scaled], format: int, familiar: Collection[str] | None) -> list[Features]:
@@ -154,7 +164,7 @@ def _encode_alike(batch: list[_Scaled], format: int, familiar: Collection[str] |
     fit = fit_anchor(prices, known, values, dates.regressors, curve)
     for at, each in enumerate(batch):
         if format > 2 and len(each.past_only):
-            add_past_only(fit, at, each.past_only, known[at])
+            add_past_only(fit, at, _means(each.past_only), known[at])
     unit = tokens.error_unit(fit, known)
     slots = tokens.covariate_slots([own.names for own in covariates], values, masks, curve, dates.past)
     inputs = {
@@ -183,8 +193,8 @@ def _encode_alike(batch: list[_Scaled], format: int, familiar: Collection[str] |
         rows = step_inputs(own_prices[:, :-ahead], day_ahead, unit, phase)
         by_window["steps"] = rows.reshape(len(rows), len(batch), 24 * ahead, -1).transpose(1, 2, 3, 0)
     return [
-        Features({name: rows[at] for name, rows in by_window.items()}, each.scale, each.bounds, residuals)
-        for at, (each, residuals) in enumerate(zip(batch, fit.residuals, strict=True))
+        Features({name: rows[at] for name, rows in by_window.items()}, of.scale, of.bounds, residuals, format)
+        for at, (of, residuals) in enumerate(zip(batch, fit.residuals, strict=True))
     ]
 
 

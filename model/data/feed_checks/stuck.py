@@ -43,18 +43,24 @@ _OLD_HOURS = 60  # of a covariate's run or copy before the origin. Shorter ones 
 
 def held_values(feeds: Feeds) -> Iterator[Stretch]:
     still, per_day, per_hour = feeds.moves == 0, feeds.per_day, feeds.per_hour
-    new = still[:, per_day:] > still[:, :-per_day]  # unlike solar's nights
-    new = new[:, per_hour:] & new[:, :-per_hour]
-    for row in new.any(axis=1).nonzero()[0].tolist():
-        runs, series = runs_of(still[row]) - (1, 0), feeds.values[row]  # a run's first value is no repeat
-        values, hours = series.take(runs[:, 0]), (runs[:, 1] - runs[:, 0]) / per_hour
-        suspect = (hours >= np.where(values, _HELD_HOURS, _ZERO_HOURS)) & ~_at_a_bound(feeds, row, values)
-        for at in suspect.nonzero()[0].tolist():
-            start, stop = runs[at].tolist()
-            if np.count_nonzero(new[row, max(start - per_day, 0) : max(stop - per_day, 0)]):
-                yield from _judge(
-                    _Run(feeds, row, start, stop, runs, series, values.item(at), hours.item(at))
-                )
+    new, for_an_hour = still[:, per_day:] > still[:, :-per_day], np.zeros_like(still)  # unlike solar's nights
+    for_an_hour[:, per_day:-per_hour] = new[:, per_hour:] & new[:, :-per_hour]
+    if not np.count_nonzero(for_an_hour):
+        return
+    rows, runs, counts = _runs(still, for_an_hour)
+    runs[:, 0] -= 1  # a run's first value is no repeat
+    values, hours = feeds.values[rows, runs[:, 0]], (runs[:, 1] - runs[:, 0]) / per_hour
+    for at in ((hours >= np.where(values, _HELD_HOURS, _ZERO_HOURS)) & (counts > 0)).nonzero()[0].tolist():
+        if not _at_a_bound(feeds, row := rows.item(at), value := values.item(at)):
+            (start, stop), own = runs[at].tolist(), runs[rows == row]
+            yield from _judge(_Run(feeds, row, start, stop, own, feeds.values[row], value, hours.item(at)))
+
+
+def _runs(flags: Bools, marks: Bools) -> tuple[Ints, Ints, Ints]:
+    """Each run's row, its start and stop, and how many marks it holds. No row begins with a flag."""
+    runs, steps = runs_of(flags.ravel()), flags.shape[1]
+    rows, before = runs[:, 0] // steps, marks.ravel().nonzero()[0].searchsorted(runs)
+    return rows, runs - steps * rows[:, None], before[:, 1] - before[:, 0]
 
 
 @dataclass(frozen=True)
@@ -122,15 +128,14 @@ def _judge(run: _Run) -> Iterator[Stretch]:
         yield Stretch(row, "zero", run.start, run.stop, cause, trust=1)
 
 
-def _at_a_bound(feeds: Feeds, row: int, values: Floats) -> Bools:
+def _at_a_bound(feeds: Feeds, row: int, value: float) -> bool:
     """A known floor or cap; a clear or a full sky, in per cent, eighths or as a share; no rain.
 
     A floor of zero is no excuse, since zero is also what a broken feed sends.
     """
     if (name := feeds.names[row]) in BOUNDED:
-        is_full = ((values >= 90) & (values <= 100)) | (values == 1) | (values == 8)
-        return np.asarray(is_full | ((values == 0) & (name != "humidity")))
-    return np.asarray(((values == feeds.limits[0]) | (values == feeds.limits[1])) & (values != 0))
+        return 90 <= value <= 100 or value in (1, 8) or (value == 0 and name != "humidity")
+    return value != 0 and value in np.array(feeds.limits, np.float32)
 
 
 def _is_habit(run: _Run) -> bool:
@@ -179,11 +184,9 @@ def copied_days(feeds: Feeds) -> Iterator[Stretch]:
     telling = same & (feeds.moves != 0)  # a value that is held says nothing here
     if np.count_nonzero(telling) < _COPY_VALUES:
         return
-    runs, steps = runs_of(same.ravel()), same.shape[1]
-    before = telling.ravel().nonzero()[0].searchsorted(runs)
-    counts, rows = before[:, 1] - before[:, 0], runs[:, 0] // steps
+    rows, runs, counts = _runs(same, telling)
     for row in sorted(set(rows[counts >= _COPY_VALUES].tolist())):
-        yield from _copies(feeds, row, runs[rows == row] - row * steps, counts[rows == row])
+        yield from _copies(feeds, row, runs[rows == row], counts[rows == row])
 
 
 def _copies(feeds: Feeds, row: int, runs: Ints, counts: Ints) -> Iterator[Stretch]:

@@ -6,7 +6,7 @@ no round factor. A change of unit takes one step, by a power of ten, to a level 
 
 from collections.abc import Iterator
 from itertools import combinations, pairwise
-from math import copysign, exp, log
+from math import exp, log
 from statistics import median
 from typing import NamedTuple
 
@@ -52,15 +52,14 @@ def changes_of_unit(feeds: Feeds) -> Iterator[Stretch]:
     least = _IN_PRICES if feeds.are_prices else _IN_COVARIATE
     spans = np.fmax.reduce(feeds.levels, axis=1) - np.fmin.reduce(feeds.levels, axis=1)
     for row, span in enumerate(spans.tolist()):
-        shifts = (
-            sorted(_shifts(feeds, row, least)) if span > least and feeds.names[row] not in BOUNDED else []
-        )
+        may_shift = span > least and feeds.names[row] not in BOUNDED
+        shifts = sorted(_shifts(feeds, row, least)) if may_shift else []
         steps = list(_lone_steps(feeds)) if feeds.are_prices else []
-        for found in (shifts, steps):
+        for found in filter(None, (shifts, steps)):
             # A stretch in another unit has a change at one end, or at both.
             pairs = [pair for pair in combinations(found, 2) if _undoes(*pair)]
             trusts = {ends: _trust(feeds, row, ends, found is steps) for ends in (*zip(found), *pairs)}
-            if (trust := min(trusts.values(), default=1)) < 1:
+            if (trust := min(trusts.values())) < 1:
                 changes = sorted({end for ends, each in trusts.items() if each == trust for end in ends})
                 if len(changes) == 1 and (last := changes[0]).at > feeds.origin - MIN_HISTORY // feeds.step:
                     # Prices may be back in the old unit, too lately for their daily level to show it.
@@ -98,10 +97,11 @@ def _lone_steps(feeds: Feeds) -> Iterator[ChangePoint]:
     days = known.take(large + 1) // feeds.per_day
     old, new = levels.take(days - 1, mode="clip"), levels.take(days + 1, mode="clip")
     near_zero = np.maximum(logs.take(large), logs.take(large + 1)) < np.fmin(old, new) - _DRIFT
-    for at, shift in zip(large[~near_zero].tolist(), (new - old)[~near_zero].tolist(), strict=True):
+    sizes = steps.take(large)
+    # Only a large factor can show within a day.
+    passes = (np.abs(sizes) < _IN_PRICES) & ((new - old) * np.sign(sizes) < _DRIFT)
+    for at in large[~(near_zero | passes)].tolist():
         step = steps.item(at)
-        if abs(step) < _IN_PRICES and copysign(shift, shift * step) < _DRIFT:
-            continue  # only a large factor can show within a day
         around = steps[max(at - reach, 0) : at].tolist() + steps[at + 1 : at + 1 + reach].tolist()
         if max(map(abs, around), default=0) * _ALONE < abs(step):
             yield ChangePoint(known.item(at + 1), step)
@@ -123,8 +123,8 @@ def _shifts(feeds: Feeds, row: int, least: float) -> Iterator[ChangePoint]:
 
 
 def _level_shift(feeds: Feeds, row: int, start: int, stop: int) -> tuple[float, int, int]:
-    """How far the level shifts at `start`, or 0 if the days up to `stop` do not stand apart from those
-    around them; and how many days there are before it and inside."""
+    """How far the level shifts at `start`, or 0 if that is little or the days up to `stop` do not stand apart
+    from those around them; and how many days there are before it and inside."""
     levels, per_day = feeds.levels[row], feeds.per_day
     # The days that hold a change belong to neither side.
     first, last = start // per_day, -(-stop // per_day)
@@ -133,10 +133,12 @@ def _level_shift(feeds: Feeds, row: int, start: int, stop: int) -> tuple[float, 
     if not before:
         return 0, 0, 0
     own = inside or [log(quantile(np.abs(feeds.values[row, start:stop]), 0.85) + TINY)]
-    shift, middle = median(own[:7]) - median(before[-7:]), (median(own) + median(before)) / 2
-    for days, side in ((before, -shift), (own, shift), (after, -shift)):
+    if abs(shift := median(own[:7]) - median(before[-7:])) < _LEAST:
+        return 0, 0, 0
+    middle = (median(own) + median(before)) / 2
+    for days, side in ((own, shift), (before, -shift), (after, -shift)):
         if sum((level - middle) * side < 0 for level in days) > _OVERLAP * len(days):
-            shift = 0
+            return 0, 0, 0
     return shift, len(before), len(inside)
 
 
@@ -146,7 +148,7 @@ def _trust(feeds: Feeds, row: int, ends: tuple[ChangePoint, ...], are_steps: boo
     start, size = ends[0].at, ends[0].size
     stop = min(ends[1].at if ends[1:] else len(values), start + _NEARBY * feeds.per_day)
     shift, before, inside = _level_shift(feeds, row, start, stop)
-    if shift * size <= 0 or abs(shift) < _LEAST:
+    if shift * size <= 0:
         return 1
     if not feeds.are_prices:
         return float(abs(shift) < (_IN_LEAPING if feeds.may_leap(row) else _IN_COVARIATE))

@@ -5,7 +5,7 @@ retraining and benchmarks/region.py all build them here, so that they cannot dif
 and solar forecasts are not among them: they are published after the auction.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -22,7 +22,7 @@ NEIGHBOURS_WEATHER = ("cloud_cover", "wind_speed")
 OFFSHORE = "wind_speed_offshore"
 
 Point = tuple[float, float]  # latitude, longitude
-ByZone = Mapping[str, Sequence[Series]]  # each zone's series, under the names that they have at home
+Home = tuple[str, str]  # of a covariate: the zone that it is of, and its name there
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,43 +50,32 @@ class Zone:
     def day_of(self, time: float) -> date:
         return local_date(self.market.timezone, time)
 
-    def weather_names(self) -> dict["Zone", list[str]]:
-        """The zones whose weather counts, itself first, and what that is called among its covariates."""
-        own = [*OWN_WEATHER, *[OFFSHORE] * bool(self.sea)]
-        others = {
-            WEATHER_ZONES[of]: [f"{kind}_{of}" for kind in NEIGHBOURS_WEATHER] for of in self.neighbours
-        }
-        return {self: own} | others
+    @property
+    def weather_zones(self) -> list["Zone"]:
+        return [self, *(WEATHER_ZONES[name] for name in self.neighbours)]
 
-    def load_names(self) -> dict["Zone", str]:
-        """Likewise for load."""
-        others = (WEATHER_ZONES[name] for name in self.neighbours)
-        return {self: "load"} | {of: f"load_{of.name}" for of in others if of.load_counts}
+    @property
+    def load_zones(self) -> list["Zone"]:
+        return [of for of in self.weather_zones if of is self or of.load_counts]
 
-    def covariate_names(self) -> list[str]:
-        return [
-            *(name for names in self.weather_names().values() for name in names),
-            *self.load_names().values(),
-        ]
+    def covariate_names(self) -> dict[str, Home]:
+        """A neighbour's are named after it, as in `wind_speed_NL`."""
+        homes = [(self.name, kind) for kind in (*OWN_WEATHER, *[OFFSHORE] * bool(self.sea))]
+        homes += [(of, kind) for of in self.neighbours for kind in NEIGHBOURS_WEATHER]
+        homes += [(of.name, "load") for of in self.load_zones]
+        return {kind if of == self.name else f"{kind}_{of}": (of, kind) for of, kind in homes}
 
-    def covariates(self, weather: ByZone, loads: ByZone) -> list[Series]:
-        """Of whichever zones are given."""
-        named = {series.name: series for series in weather.get(self.name, ())}
-        for of in self.neighbours:
-            theirs = WEATHER_ZONES[of]._with_one_wind(weather.get(of, ()))
-            named |= {f"{kind}_{of}": series for kind, series in theirs.items()}
-        named |= {name: series for of, name in self.load_names().items() for series in loads.get(of.name, ())}
-        return [
-            replace(named[name], name=name, field=name) for name in self.covariate_names() if name in named
-        ]
-
-    def _with_one_wind(self, weather: Sequence[Series]) -> dict[str, Series]:
-        """The mean of all its points, which gives the sea about its share of the zone's wind farms."""
-        named = {series.name: series for series in weather}
-        if (land := named.get("wind_speed")) and (sea := named.get(OFFSHORE)):
-            share = len(self.sea) / len(self.land + self.sea)
-            named["wind_speed"] = replace(land, values=(1 - share) * land.values + share * sea.values)
-        return named
+    def covariates(self, given: Iterable[tuple[str, Series]]) -> list[Series]:
+        """Those that can be made of the `given` series, each of which follows the name of its zone."""
+        found = {(of, series.name): series for of, series in given}
+        # A neighbour's wind is the mean of all its points, which gives the sea about its share of the farms.
+        for of in self.weather_zones[1:]:
+            if (land := found.get((of.name, "wind_speed"))) and (sea := found.get((of.name, OFFSHORE))):
+                share = len(of.sea) / len(of.land + of.sea)
+                mean = (1 - share) * land.values + share * sea.values
+                found[of.name, "wind_speed"] = replace(land, values=mean)
+        names = self.covariate_names().items()
+        return [replace(found[home], name=name, field=name) for name, home in names if home in found]
 
 
 @dataclass(frozen=True)

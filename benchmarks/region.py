@@ -48,9 +48,10 @@ def _read(zone: Zone, names: Collection[str]) -> list[Series]:
 
 
 def table_of(zone: Zone, neighbours: bool, load: bool) -> Table:
-    weather = {of.name: _read(of, OWN_WEATHER) for of in zone.weather_names() if neighbours or of is zone}
-    loads = {of.name: _read(of, ["load"]) for of in zone.load_names() if load}
-    return align(zone.market, _read(zone, ["price"]), zone.covariates(weather, loads))
+    weather = [(of, _read(of, OWN_WEATHER)) for of in zone.weather_zones if neighbours or of is zone]
+    loads = [(of, _read(of, ["load"])) for of in zone.load_zones if load]
+    given = [(of.name, series) for of, found in weather + loads for series in found]
+    return align(zone.market, _read(zone, ["price"]), zone.covariates(given))
 
 
 def error(forecaster: Forecaster, table: Table, year: int, every: int) -> float:

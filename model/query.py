@@ -22,7 +22,7 @@ from spotcast.model.options import MAX_SCENARIOS, Details
 from spotcast.model.paths import Dependence
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # it holds arrays, so each is equal only to itself
 class Query:
     market: Market
     prices: Sequence[Series]

@@ -19,10 +19,6 @@ from spotcast.model.options import Keywords, option
 Options = TypeVar("Options", bound=BaseModel)
 
 
-class PageOptions(Output):
-    horizon: Horizon = "P2D"
-
-
 class LiveOptions(LimitOptions, ForecastOptions, Output):
     horizon: Horizon = option(
         "P2D", "How far to forecast beyond the known prices, or from `origin`: steps, or a duration."

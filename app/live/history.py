@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -64,42 +64,41 @@ class History:
         if not (joined := joined_prices(list(parts))):
             cause = f"it has no prices for {self.zone.name} from {days[0]} to {days[1]}"
             raise SourceError(suppliers[-1].source.name, cause)
-        for part, _ in joined:
+        for part in joined:
             self._credit(parts[part].source, "prices", part)
-        return [series for _, series in joined]
+        return list(joined.values())
 
     def _with_covariates(
         self, prices: Prices, names: Collection[str], step: int, start: int, end: int
     ) -> Table:
         days = self.zone.day_of(start), self.zone.day_of(end - 1)
-        weather, loads, late = {}, {}, []
+        homes = [home for name, home in self.zone.covariate_names().items() if name in names]
+        given, late = list[tuple[str, Series]](), []
         try:
             if (option := "weather") not in self.without:
-                weather = self._weather(names, days)
+                given += self._weather({of for of, kind in homes if kind != "load"}, days)
             if (option := "grid") not in self.without:
-                zones = [of for of, name in self.zone.load_names().items() if name in names]
-                loads = {of.name: self._load(of, days) for of in zones}
+                zones = [of for of in self.zone.load_zones if (of.name, "load") in homes]
+                given += [(of.name, series) for of in zones for series in self._load(of, days)]
                 late = self._wind_and_solar(days) if self.wind_solar else []
         except SourceError as error:
             raise SourceError(error.source, f"{error.cause}. `{option}=false` does without") from None
-        found = [series for series in self.zone.covariates(weather, loads) if series.name in names] + late
+        found = [series for series in self.zone.covariates(given) if series.name in names] + late
         return tabulate(prices, read_covariates(prices, found, step), step, (start, end))
 
-    def _weather(self, names: Collection[str], days: Days) -> dict[str, list[Series]]:
-        archive, weather = open_meteo.archive(self.settings), {}
+    def _weather(self, zones: Collection[str], days: Days) -> Iterator[tuple[str, Series]]:
+        archive = open_meteo.archive(self.settings)
         for kind, since in open_meteo.ARCHIVED_SINCE.items():
             if days[0] < since:
                 self.say(f"warning: there are no archived {kind} forecasts before {since}")
         # The local day begins in the UTC day before.
         days = max(days[0] - _DAY, open_meteo.ARCHIVED_SINCE["weather"]), days[1]
-        for of, its_names in self.zone.weather_names().items():
-            if any(name in names for name in its_names):
-                kinds = OWN_WEATHER if of is self.zone else NEIGHBOURS_WEATHER
-                call = partial(open_meteo.archived, archive, of, kinds)
-                data = open_meteo.of_zone(self._years(f"weather of {of.name}", call, days), of.name)
-                weather[of.name] = data.series()
-                self._credit(archive, "weather", data)
-        return weather
+        for of in (of for of in self.zone.weather_zones if of.name in zones):
+            kinds = OWN_WEATHER if of is self.zone else NEIGHBOURS_WEATHER
+            call = partial(open_meteo.archived, archive, of, kinds)
+            data = open_meteo.of_zone(self._years(f"weather of {of.name}", call, days), of.name)
+            self._credit(archive, "weather", data)
+            yield from ((of.name, series) for series in data.series())
 
     def _load(self, zone: Zone, days: Days) -> list[Series]:
         """All from one service, whose level may not be the other's."""

@@ -91,7 +91,7 @@ class LiveMarkets:
             self._prices_and_loads(zone, suppliers, began), self._weather(zone, began)
         )
         _check_recent(zone, prices)
-        query, read = _query(zone, _by_zone(prices), _by_zone(weather), _by_zone(loads))
+        query, read = _query(zone, _by_zone(prices), _by_zone(weather + loads))
         used = [each for each in (*prices, *weather, *loads) if each.entry.data in read]
         # The oldest stands for all that one service gave on one subject.
         oldest: dict[tuple[str, str], _Download] = {}
@@ -126,7 +126,7 @@ class LiveMarkets:
         if not (end := _end(prices)) or not subscriptions.load_may_reach_past(end):
             return prices, []
         soon = min(time.time() + _WARM_WAIT, began + _COLD_WAIT)
-        loads = await asyncio.gather(*(self._load(of, end, soon) for of in zone.load_names()))
+        loads = await asyncio.gather(*(self._load(of, end, soon) for of in zone.load_zones))
         return prices, [load for load in loads if load]
 
     async def _load(self, zone: Zone, end: int, deadline: float) -> _Download | None:
@@ -153,17 +153,15 @@ def _end(prices: Sequence[_Download]) -> int:
 
 
 @lru_cache(maxsize=64)  # more than there are zones
-def _query(zone: Zone, prices: _ByZone, weather: _ByZone, loads: _ByZone) -> tuple[Query, set[SourceData]]:
+def _query(zone: Zone, prices: _ByZone, others: _ByZone) -> tuple[Query, set[SourceData]]:
     """Also gives the data that it holds anything of."""
     joined = joined_prices([data for _, data in prices])
-    end = max(data.end for data, _ in joined)
+    end = max(data.end for data in joined)
     # One that ends with the prices has nothing to say about what follows them.
-    ahead = {name: [s for s in data.series() if last_stamp(s) > end] for name, data in weather}
-    covariates = zone.covariates(ahead, {name: data.series() for name, data in loads})
-    used = [data for data, _ in joined] + [data for _, data in loads]
-    used += [data for name, data in weather if ahead[name]]
-    query = Query(zone.market, [series for _, series in joined], covariates, unit=energy_charts.UNIT)
-    return query, set(used)
+    ahead = [(of, data, one) for of, data in others for one in data.series() if last_stamp(one) > end]
+    covariates = zone.covariates((of, series) for of, _, series in ahead)
+    query = Query(zone.market, list(joined.values()), covariates, unit=energy_charts.UNIT)
+    return query, {*joined, *(data for _, data, _ in ahead)}
 
 
 def _check_recent(zone: Zone, prices: Sequence[_Download]) -> None:
@@ -202,7 +200,7 @@ def _covariate_warnings(
         message = f"{open_meteo.NAME}: {missing[0].cause}; a forecast without {lack} is less accurate"
         yield Notice("no_weather", message)
     given = {series.name for series in query.covariates}
-    sent = [name for of, names in zone.weather_names().items() if of.name in found for name in names]
+    sent = [name for name, (of, kind) in zone.covariate_names().items() if of in found and kind != "load"]
     if nulls := [name for name in sent if name not in given]:
         cause = f"it has no {', '.join(nulls)} for the days ahead"
         yield Notice("no_weather", f"{open_meteo.NAME}: {cause}, so the forecast is less accurate")

@@ -73,16 +73,16 @@ class Suppliers:
         return [*found, Supplier(self.energy_charts, zone.country, call, not zone.is_whole_country)]
 
 
-def joined_prices(parts: Sequence[SourceData]) -> list[tuple[SourceData, Series]]:
+def joined_prices(parts: Sequence[SourceData]) -> dict[SourceData, Series]:
     """The first's prices, and the second's where the first has none. One that adds nothing is left out."""
-    joined = [(part, series) for part in parts for series in part.series()]
+    joined = {part: series for part in parts for series in part.series()}
     if len(joined) < 2:
         return joined
-    (first, _), (second, series) = joined
+    (first, own), (second, series) = joined.items()
     following = first.spans.ends.searchsorted(series.times, side="right")
     covered = np.append(first.spans.starts, np.inf)[following] <= series.times
     rest = replace(series, values=np.where(covered, np.nan, series.values))
-    return joined[:1] if np.isnan(rest.values).all() else [joined[0], (second, rest)]
+    return {first: own} if np.isnan(rest.values).all() else {first: own, second: rest}
 
 
 def is_open(prices: SourceData) -> bool:
@@ -111,7 +111,7 @@ def to_load(zone: Zone, supplier: Supplier) -> Subscription:
 
 
 def to_weather(zone: Zone, source: DataSource) -> Subscription:
-    places, call = [of.name for of in zone.weather_names()], partial(_weather_since, source)
+    places, call = [of.name for of in zone.weather_zones], partial(_weather_since, source)
     return Subscription(
         source, "weather", places, call, lambda _, age: age > _HOURLY, _MAX_COVARIATE_AGE, _merge_weather
     )

@@ -1,5 +1,6 @@
 """The page, its files, and /page/*, which serves the page alone and is no part of the API."""
 
+from collections.abc import Set
 from dataclasses import replace
 from datetime import date
 from functools import cache
@@ -14,13 +15,13 @@ from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
 from spotcast.app.api import main
-from spotcast.app.api.query_string import PageOptions, read_options
+from spotcast.app.api.query_string import LiveOptions, Options, read_options
 from spotcast.app.api.routes.forecast import Upload, receive_upload
 from spotcast.app.api.routes.live import answer_snapshot, take_snapshot
 from spotcast.app.api.service import service_of
 from spotcast.app.dispatch.answer import answer
-from spotcast.app.dispatch.options import Output
 from spotcast.app.dispatch.tables import series_table, to_csv
+from spotcast.app.options import FileOptions
 from spotcast.app.web.view import Kept, explanation, view
 from spotcast.app.zones import ZONES
 from spotcast.model.data.markets import PRESETS
@@ -43,7 +44,8 @@ router = APIRouter(include_in_schema=False)
 # explanation, which the page asks for afterwards.
 _RECENT: dict[str, Query] = {}  # by ticket
 _KEPT = 16  # of about a megabyte each
-_MY_PRICE = {"unit", "currency", "exchange_rate", "factor", "surcharge", "tax"}
+_OPTIONS = {"horizon", "unit", "currency", "exchange_rate", "factor", "surcharge", "tax"}
+_WITH_FILES = {*FileOptions.model_fields, "origin", "feed_checks", "id"}
 _STATIC = StaticFiles(directory=Path(__file__).parent / "static")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -87,9 +89,8 @@ async def static(request: Request, path: str) -> Response:
 
 @router.get("/page/live/{market}")
 async def live(request: Request, market: str) -> Response:
-    service, options = service_of(request), read_options(request, PageOptions)
+    service, options = service_of(request), _shown(read_options(request, LiveOptions))
     snapshot = await take_snapshot(request, market)
-    snapshot = replace(snapshot, query=replace(snapshot.query, horizon=options.horizon))
     _RECENT[ticket := token_hex(8)] = snapshot.query
     if len(_RECENT) > _KEPT:
         del _RECENT[next(iter(_RECENT))]
@@ -109,7 +110,7 @@ async def files(request: Request) -> Response:
 async def example(request: Request) -> Response:
     service = service_of(request)
     with service.forecasts.slot():
-        return await service.run(request, _view_example, read_options(request, PageOptions))
+        return await service.run(request, _view_example, _shown(read_options(request, LiveOptions)))
 
 
 @router.get("/page/example.csv")
@@ -120,7 +121,7 @@ def example_file() -> Response:
 @router.get("/page/explain/{day}/example")
 @router.get("/page/explain/{day}/live/{ticket}/{market}")
 async def explain(request: Request, day: int, ticket: str = "", market: str = "") -> Response:
-    service, options = service_of(request), read_options(request, PageOptions)
+    service, options = service_of(request), _shown(read_options(request, LiveOptions))
     # Another worker may have given the ticket. The page notices if the data has changed since.
     query = _RECENT.get(ticket) if market else _example_query(options.horizon)
     query = replace(query or (await take_snapshot(request, market)).query, horizon=options.horizon)
@@ -134,30 +135,30 @@ async def explain_files(request: Request, day: int) -> Response:
         return await service_of(request).run(request, _explain_files, upload, day, in_pool=True)
 
 
-def _shown(options: Output) -> Output:
-    """The page's own output options. Any others would set the forecast apart from what is drawn beside it."""
-    if given := options.model_fields_set & {*Output.model_fields, "model"} - _MY_PRICE:
+def _shown(options: Options, also: Set[str] = frozenset()) -> Options:
+    """The page's own options. Any others would set the forecast apart from what is drawn beside it."""
+    if given := options.model_fields_set - _OPTIONS - also:
         raise InputError(min(given), f"`{min(given)}` is an option of the API, which the page does not take")
     return options.model_copy(update={"thresholds": (0.0,), "daily": True})
 
 
 def _view_live(
-    forecaster: Forecaster, snapshot: "Snapshot", options: Output, ticket: str, kept: Kept
+    forecaster: Forecaster, snapshot: "Snapshot", options: LiveOptions, ticket: str, kept: Kept
 ) -> Response:
-    answered = answer_snapshot(forecaster, snapshot, _shown(options))
+    answered = answer_snapshot(forecaster, snapshot, options)
     fields = {"sources": snapshot.sources, "attribution": snapshot.attribution}
     return view(forecaster, snapshot.query, answered, fields, kept, ticket=ticket)
 
 
 def _view_files(forecaster: Forecaster, upload: Upload) -> Response:
     query, reading = _read(upload)
-    answered = answer(forecaster, query, _shown(upload.options), warnings=reading.notices)
+    answered = answer(forecaster, query, _shown(upload.options, _WITH_FILES), warnings=reading.notices)
     return view(forecaster, query, answered, {"notes": reading.notes}, column=reading.column)
 
 
-def _view_example(forecaster: Forecaster, options: PageOptions) -> Response:
+def _view_example(forecaster: Forecaster, options: LiveOptions) -> Response:
     query = _example_query(options.horizon)
-    return view(forecaster, query, answer(forecaster, query, _shown(options)), {})
+    return view(forecaster, query, answer(forecaster, query, options), {})
 
 
 def _explain_files(forecaster: Forecaster, upload: Upload, day: int) -> Response:

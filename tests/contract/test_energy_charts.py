@@ -55,7 +55,7 @@ def test_a_zone_that_it_lacks_is_refused(services, prices, name):
 
 def test_the_load_forecasts_that_the_most_zones_need_are_day_ahead_and_in_megawatts(services):
     source = energy_charts.source(services.settings)
-    for zone in ZONES["DE-LU"].load_names():
+    for zone in ZONES["DE-LU"].load_zones:
         call = energy_charts.forecast(source, zone, "load", *LAST_WEEK)
         reply = services.send(call)
         assert (reply.json()["production_type"], reply.json()["forecast_type"]) == ("load", "day-ahead")

@@ -2,7 +2,7 @@
 
 import time
 import weakref
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import quote
@@ -15,7 +15,6 @@ from spotcast.app.api.service import service_of
 from spotcast.app.dispatch.answer import Answer, answer
 from spotcast.app.dispatch.consumers import ConsumerResponse
 from spotcast.app.dispatch.formats import ForecastResponse
-from spotcast.app.dispatch.options import Output
 from spotcast.app.settings import recording
 from spotcast.app.zones import ZONES, LiveSource, find_zone
 from spotcast.model.data.kinds import kind_of
@@ -77,58 +76,46 @@ def _ages(snapshot: "Snapshot") -> dict[str, int]:
     return {one.data: max(of.age_seconds for of in sources if of.data == one.data) for one in sources}
 
 
-def answer_snapshot(forecaster: Forecaster, snapshot: "Snapshot", output: Output) -> Answer:
+def answer_snapshot(forecaster: Forecaster, snapshot: "Snapshot", options: LiveOptions) -> Answer:
     """A fault in the data is the source's, not the caller's."""
-    query, quarter_hour = snapshot.query, int(time.time()) // QUARTER
-    question = _Question(weakref.ref(forecaster), query, id(query), output, quarter_hour)
-    # Scenarios may be megabytes. The page's queries carry their options, so none comes twice.
-    is_kept = isinstance(output, LiveOptions) and not output.scenarios
+    work = _answer if options.scenarios else _kept_answer  # scenarios may be megabytes
     try:
-        answered = _kept_answer(question) if is_kept else _answer(question)
+        answered = work(weakref.ref(forecaster), snapshot.query, options, int(time.time()) // QUARTER)
     except InputError as error:
         if error.field in LiveOptions.model_fields:
             raise
         cause = f"the data from {snapshot.sources[0].name} gives no forecast: {error.cause}"
         raise Refusal(503, "prices", cause, retry_after=600) from None
-    warnings = [*answered.forecast.warnings, *snapshot.warnings]  # these tell ages, so they are never kept
-    return replace(answered, forecast=replace(answered.forecast, warnings=warnings))
-
-
-@dataclass(frozen=True)
-class _Question:
-    """All that an answer depends on. A reload makes a new forecaster, and a download a new query."""
-
-    forecaster: weakref.ref[Forecaster]  # a kept answer must not keep a replaced model in memory
-    query: Query = field(compare=False)  # held, so that no other can take its id
-    query_id: int
-    output: Output
-    quarter_hour: int  # every step and every local day begins with one
-
-
-def _answer(question: _Question) -> Answer:
-    forecaster, asked, output = question.forecaster(), question.query, question.output
-    assert forecaster  # the caller holds it
-    if isinstance(output, LiveOptions):
-        market = asked.market.with_limits(output.floor, output.cap)
-        chosen = output.model_dump(include={"horizon", "model", "feed_checks"})
-        asked = replace(asked, market=market, origin=parse_origin(output.origin, market.timezone), **chosen)
-    # Within a caller's own limits, it is no longer the market's forecast.
-    asked = replace(asked, recorded=recording() and asked.market == question.query.market)
-    answered = answer(forecaster, asked, output, live=True)
     # Load is published for one day ahead, so its stopping there is no news.
     warnings = [
         warning
-        for warning in answered.forecast.warnings
+        for warning in (*answered.forecast.warnings, *snapshot.warnings)
         if not (warning.code == "covariate_stops_early" and kind_of(warning.about or "") == "load")
     ]
-    return replace(answered, forecast=replace(answered.forecast, warnings=warnings))
+    # Equal options may still ask for other columns: `export_factor=1` is the default, but adds `export`.
+    return replace(answered, output=options, forecast=replace(answered.forecast, warnings=warnings))
+
+
+def _answer(held: weakref.ref[Forecaster], query: Query, options: LiveOptions, quarter_hour: int) -> Answer:
+    """Takes all that it depends on, so that it can be kept, but without keeping a replaced model in memory.
+
+    A reload makes a new forecaster, a download a new query, and every step begins with a quarter-hour.
+    """
+    forecaster, market = held(), query.market.with_limits(options.floor, options.cap)
+    assert forecaster  # the caller holds it
+    origin = parse_origin(options.origin, market.timezone)
+    chosen = options.model_dump(include={"horizon", "model", "feed_checks"})
+    # Within a caller's own limits, it is no longer the market's forecast.
+    recorded = recording() and market == query.market
+    query = replace(query, market=market, origin=origin, recorded=recorded, **chosen)
+    return answer(forecaster, query, options, live=True)
 
 
 _kept_answer = lru_cache(maxsize=128)(_answer)
 
 
-def _forecast(forecaster: Forecaster, snapshot: "Snapshot", output: Output) -> Reply:
-    answered = answer_snapshot(forecaster, snapshot, output)
+def _forecast(forecaster: Forecaster, snapshot: "Snapshot", options: LiveOptions) -> Reply:
+    answered = answer_snapshot(forecaster, snapshot, options)
     reply = Reply.of(answered, sources=snapshot.sources, attribution=snapshot.attribution)
     reply.headers["Spotcast-Attribution"] = quote("; ".join(snapshot.attribution), safe=" ;:,/|()")
     reply.headers["Spotcast-Data-Age"] = ", ".join(f"{data}={age}" for data, age in _ages(snapshot).items())

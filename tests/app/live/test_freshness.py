@@ -97,6 +97,13 @@ def test_an_answer_is_computed_again_only_for_new_inputs_options_or_a_new_step(
     assert after["forecast"][-1]["price"] != before["forecast"][-1]["price"]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_kept_answer_has_the_columns_that_each_caller_asks_for(client, clock, order):
+    clock(midnight_in(0) + 15 * HOUR)
+    for options in [{}, {"export_factor": 1}][::order]:
+        assert ("export" in get(client, **options)["forecast"][0]) == bool(options)
+
+
 def test_a_kept_answer_does_not_keep_a_replaced_model(client):
     service = client.app.state.service
     service._use(service.forecaster.bundles, frozenset())

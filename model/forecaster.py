@@ -11,7 +11,6 @@ import numpy as np
 from spotcast.model.bundle import Bundle, Registry
 from spotcast.model.data.align import Prices, read_covariates, read_prices, tabulate
 from spotcast.model.data.duration import format_step
-from spotcast.model.data.feed_checks import without_codes
 from spotcast.model.data.kinds import canonical
 from spotcast.model.data.markets import Market
 from spotcast.model.data.plan import Plan, check_reach, plan
@@ -136,8 +135,7 @@ class Forecaster:
         check_reach(manifest, query.market.timezone, known, origin, steps)
 
         issued = [s for s in query.covariates if query.as_of is None or (s.issued_at or 0) <= query.as_of]
-        issued, codes = without_codes(prices.market, issued) if query.feed_checks else (issued, [])
-        covariates = read_covariates(prices, issued, manifest.step)
+        covariates, codes = read_covariates(prices, issued, manifest.step, query.feed_checks)
         first = known - manifest.history * manifest.step
         # The window moves back over masked prices, and a gap at its edge is filled from just outside it.
         margin = manifest.horizon * manifest.step + SHORT_GAP + manifest.step

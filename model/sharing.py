@@ -5,6 +5,7 @@ from typing import ParamSpec
 
 import numpy as np
 
+from spotcast.model.data.series import Series
 from spotcast.model.errors import Result
 
 Arguments = ParamSpec("Arguments")
@@ -18,10 +19,17 @@ def shared(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     last: list[tuple[object, Result]] = []
 
     def call(*arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
-        given = *arguments, *named, *named.values()
-        key = [(a.dtype, a.shape, a.tobytes()) if isinstance(a, np.ndarray) else a for a in given]
+        key = _key([*arguments, *named, *named.values()])
         found = [each for each in last[:] if each[0] == key] or [(key, function(*arguments, **named))]
         last[:] = found
         return found[0][1]
 
     return call
+
+
+def _key(given: object) -> object:
+    if isinstance(given, np.ndarray):
+        return given.dtype, given.shape, given.tobytes()
+    if isinstance(given, Series):
+        given = list(vars(given).values())
+    return list(map(_key, given)) if isinstance(given, list) else given

@@ -84,7 +84,7 @@ class History:
         except SourceError as error:
             raise SourceError(error.source, f"{error.cause}. `{option}=false` does without") from None
         found = [series for series in self.zone.covariates(given) if series.name in names] + late
-        return tabulate(prices, read_covariates(prices, found, step), step, (start, end))
+        return tabulate(prices, read_covariates(prices, found, step)[0], step, (start, end))
 
     def _weather(self, zones: Collection[str], days: Days) -> Iterator[tuple[str, Series]]:
         archive = open_meteo.archive(self.settings)

@@ -17,10 +17,10 @@ from spotcast.app.dispatch.tables import rounded
 from spotcast.app.dispatch.tariff import Tariff, tariffs
 from spotcast.model.availability import Availability, availability, repeated, replay
 from spotcast.model.data.align import Prices, read_covariates, tabulate
-from spotcast.model.data.feed_checks import check_prices, mask_faults, without_codes
+from spotcast.model.data.feed_checks import check_prices, mask_faults
 from spotcast.model.data.kinds import kind_of
 from spotcast.model.data.series import DAY, QUARTER, Floats, Ints
-from spotcast.model.data.table import Finding, Status, Table
+from spotcast.model.data.table import Status, Table
 from spotcast.model.data.time import isoformat, local_date, midnights
 from spotcast.model.distribution import MEDIAN, QUANTILES
 from spotcast.model.explain import explain, group_covariates
@@ -104,10 +104,7 @@ def explanation(forecaster: Forecaster, query: Query, output: Output, day: int, 
 def _tables(query: Query, steps: tuple[int, int], within: tuple[int, int]) -> tuple[Table, Table]:
     """As in a backtest: what forecasts read, at the model's step, and what is true, at the answer's."""
     prices = read_query_prices(replace(query, origin=None))
-    given, codes = query.covariates, list[Finding]()
-    if query.feed_checks:
-        given, codes = without_codes(prices.market, given)
-    covariates = read_covariates(prices, given, steps[0])
+    covariates, codes = read_covariates(prices, query.covariates, steps[0], query.feed_checks)
     inputs, shown = (tabulate(prices, covariates, step, within, codes=codes) for step in steps)
     return inputs, mask_faults(shown) if query.feed_checks else shown
 

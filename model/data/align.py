@@ -16,6 +16,7 @@ from spotcast.model.data.table import ADVICE, Finding, Status, Table, describe
 from spotcast.model.data.time import check_range, show, utc_offsets
 from spotcast.model.errors import InputError, Notice, quote
 from spotcast.model.limits import MAX_COVARIATES, MAX_NAME, MAX_YEARS
+from spotcast.model.sharing import shared
 
 _PRICE_STEPS = {60 * minutes for minutes in (1, 5, 10, 15, 20, 30, 60)}
 
@@ -82,11 +83,10 @@ def align(
 
     With `feed_checks`, codes for a missing value are taken out first.
     """
-    known, codes = read_prices(market, prices), list[Finding]()
-    if feed_checks:
-        known, (covariates, codes) = known.without_codes(), without_codes(market, covariates)
-    step = step or known.step
-    return tabulate(known, read_covariates(known, covariates, step), step, codes=codes)
+    known = read_prices(market, prices)
+    known, step = known.without_codes() if feed_checks else known, step or known.step
+    named, codes = read_covariates(known, covariates, step, feed_checks)
+    return tabulate(known, named, step, codes=codes)
 
 
 def read_prices(market: Market, prices: Sequence[Series], origin: int | None = None) -> Prices:
@@ -108,18 +108,29 @@ def read_prices(market: Market, prices: Sequence[Series], origin: int | None = N
     return Prices(market, segments, _latest_step(latest), int(segments.ends[-1]))
 
 
-def read_covariates(prices: Prices, covariates: Sequence[Series], step: int) -> dict[str, Segments]:
-    """Each covariate that has a value, by name in sorted order, for a grid of `step`."""
-    _check_times(covariates, int(prices.segments.starts[0]), prices.end)
-    timezone = prices.market.timezone
+def read_covariates(
+    prices: Prices, given: Sequence[Series], step: int, feed_checks: bool = False
+) -> tuple[dict[str, Segments], list[Finding]]:
+    """Each covariate that has a value, by name in sorted order, for a grid of `step`; and the codes for a
+    missing value that `feed_checks` took out of them."""
+    span = int(prices.segments.starts[0]), prices.end
+    return _read_covariates(list(given), prices.market, span, prices.step, step, feed_checks)
+
+
+@shared
+def _read_covariates(
+    given: list[Series], market: Market, span: tuple[int, int], fallback: int, step: int, feed_checks: bool
+) -> tuple[dict[str, Segments], list[Finding]]:
+    given, codes = without_codes(market, given) if feed_checks else (given, [])
+    _check_times(given, *span)
     named: dict[str, list[CheckedBlock]] = {}
-    for block in read_blocks(timezone, covariates, prices.step):
+    for block in read_blocks(market.timezone, given, fallback):
         name = _covariate_name(block.source)
         if len(block.segments.starts):
             named.setdefault(name, []).append(block)
         if len(named) > MAX_COVARIATES:
             raise InputError("covariates", f"more than {MAX_COVARIATES} names, which is the limit")
-    return {name: combine(timezone, named[name], step) for name in sorted(named)}
+    return {name: combine(market.timezone, named[name], step) for name in sorted(named)}, codes
 
 
 def tabulate(

@@ -226,11 +226,11 @@ def infer_steps(times: Ints, fallback: int) -> Ints:
     """
     if len(times) < 2:
         return np.full(len(times), fallback)
-    spacings = np.diff(times)
-    finest = int(spacings.min())
+    spacings = times[1:] - times[:-1]
+    finest, coarsest = extent(spacings)
     if len(spacings) < _REPEATS and not _is_usual(finest):
         return np.full(len(times), min(finest, fallback))
-    if finest == spacings.max():
+    if finest == coarsest:
         return np.full(len(times), finest)
 
     if (spacings % finest).any():

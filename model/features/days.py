@@ -43,6 +43,11 @@ def extremes(days: Floats) -> Floats:
     return np.array([end.reduce(days, (-2, -1), keepdims=True) for end in (np.minimum, np.maximum)])
 
 
+def quantiles(days: Floats, levels: tuple[float, ...]) -> Floats:
+    """Of each hour, over the days: (levels, windows, 1, 24)."""
+    return np.sort(days, axis=1).swapaxes(0, 1)[_ranks(days.shape[1], levels), :, None]
+
+
 def squash(values: Floats) -> Floats:
     """The inverse hyperbolic sine. `np.arcsinh` is slower without AVX-512."""
     size = np.sqrt(values * values + 1)
@@ -90,6 +95,11 @@ def fill(days: Floats, known: Floats) -> Floats:
     count = np.arange(days.shape[-2], dtype=np.float32)
     near = np.exp2(-abs(count[:, None] - count) / _FILL_HALF_LIFE) + 1e-3
     return np.where(known, days, near @ np.where(known, days, 0) / (near @ known + 1e-5))
+
+
+@lru_cache(maxsize=512)
+def _ranks(days: int, levels: tuple[float, ...]) -> Ints:
+    return np.rint(np.array(levels) * (days - 1)).astype(np.int64)
 
 
 @lru_cache(maxsize=512)

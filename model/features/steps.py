@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from spotcast.model.data.series import Floats
-from spotcast.model.features.days import WEEK, extremes, fill, flat, shares, squash
+from spotcast.model.features.days import WEEK, extremes, fill, flat, quantiles, shares, squash
 from spotcast.model.features.tokens import Columns
 
 STEPS = Columns(
@@ -37,7 +37,7 @@ STEPS = Columns(
     steps_per_hour=1,
     place_in_hour=4,
 )
-_LEVELS = np.array([0.1, 0.5, 0.9])
+_LEVELS = 0.1, 0.5, 0.9
 _HALF_LIVES = 8, 2.5  # days
 _FLAT, _STAYS, _LARGE = 0.01, 0.1, 3  # in error units
 _LEAST_SIZE = 0.02  # in error units
@@ -62,17 +62,18 @@ def step_inputs(prices: Floats, day_ahead: Floats, unit: Floats, phase: Floats) 
     rows[STEPS.span("last", "latest_means")] = (prices[:, -1:] @ latest).transpose(2, 0, 1)[..., None]
     rows[STEPS["latest_extremes"]] = *extremes(prices[:, -1:, -3 * per_hour :]), *extremes(prices[:, -1:])
     put("last_days", prices[:, :-3:-1])
-    put("week_quantiles", _quantiles(prices[:, -WEEK:]))
+    rows[STEPS["week_quantiles"]] = quantiles(prices[:, -WEEK:], _LEVELS)
     moves = prices[:, 1:] - prices[:, :-1, -1:]
     weights, move_weights = shares(past, *_HALF_LIVES), shares(past - 1, *_HALF_LIVES)
-    put("after_usual_moves", last + np.concatenate([_quantiles(moves), move_weights[1:] @ moves], axis=1))
+    usual_moves = np.concatenate([quantiles(moves, _LEVELS), (move_weights[1:] @ moves)[None]])
+    rows[STEPS["after_usual_moves"]] = last + usual_moves
 
-    changes = np.diff(series, prepend=series[:, :1]).reshape(prices.shape)
+    changes = (series - np.concatenate([series[:, :1], series[:, :-1]], axis=1)).reshape(prices.shape)
     sizes, usual = abs(changes), weights[:1] @ changes
     put("usual_move", move_weights @ abs(moves))
     put("latest_changes", smoothing @ sizes[:, -1:].mT)
     put("change_by_step", weights[:1] @ sizes)
-    hourly = np.tile(usual @ in_hour, 24)  # the same step of every hour
+    hourly = usual @ in_hour  # the same step of every hour
     signed = np.concatenate([usual, hourly, changes[:, -1:], weights[:1] @ np.sign(changes) * unit], axis=1)
     put("usual_changes", squash(3 * signed / unit))
     put("flat_steps", smoothing[1:] @ (sizes[:, -1:] < _FLAT * unit).mT)
@@ -103,12 +104,6 @@ def step_inputs(prices: Floats, day_ahead: Floats, unit: Floats, phase: Floats) 
     return rows
 
 
-def _quantiles(values: Floats) -> Floats:
-    """Along the second axis."""
-    ranks = np.rint(_LEVELS * (values.shape[1] - 1)).astype(int)
-    return np.asarray(np.sort(values, axis=1).take(ranks, axis=1))
-
-
 @lru_cache
 def _maps(per_day: int) -> tuple[Floats, Floats, Floats]:
     """From a day to its last prices and their means over 2 and 6 hours; to its weighted means over about a
@@ -116,4 +111,4 @@ def _maps(per_day: int) -> tuple[Floats, Floats, Floats]:
     per_hour, same = per_day // 24, np.eye(per_day, dtype=np.float32)
     latest = [*same[[-1, -2, -3, -5]], *(same[-hours * per_hour :].mean(0) for hours in (2, 6))]
     smoothing = shares(per_day, 1, 2 * per_hour + 1, 12 * per_hour)
-    return np.array(latest).T, smoothing, same.reshape(per_day, 24, per_hour).mean(1)
+    return np.array(latest).T, smoothing, np.tile(same.reshape(per_day, 24, per_hour).mean(1), 24)

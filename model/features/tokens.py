@@ -101,8 +101,7 @@ CONTEXT = Columns(
     missing=1,
     unseen=1,
 )
-_WEEK_LEVELS = np.array([0.2, 0.5, 0.8], np.float32)
-_MONTH_LEVELS = np.array([0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.96, 1], np.float32)
+_WEEK_LEVELS, _MONTH_LEVELS = (0.2, 0.5, 0.8), (0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.96, 1)
 _PLATEAU = 20  # hours
 _AT_LIMIT, _FLAT = 0.02, 0.02  # in scaled prices, and in error units
 _RULE_DAYS = 21
@@ -249,12 +248,11 @@ def context_inputs(
     `unseen` is (windows, 1, 24), and `covariates` their number."""
     prices, errors, limited = fit.prices, fit.errors, abs(limits) < LIMIT
     (windows, past, _), rows = prices.shape, np.empty((CONTEXT.width, *fit.anchor.shape), np.float32)
-    week, month = (np.sort(prices[:, -count:], axis=1).swapaxes(0, 1)[:, :, None] for count in (WEEK, MONTH))
     ordered = np.sort(days.flat(prices[:, -WEEK:]))  # (windows, hours)
     widths, each = ordered[:, _PLATEAU:] - ordered[:, :-_PLATEAU], np.arange(windows)[:, None, None]
     plateau = widths.argmin(1)[:, None, None]
-    in_week, in_month = _ranks(past)
-    rows[CONTEXT["week_quantiles"]], rows[CONTEXT["month_quantiles"]] = week[in_week], month[in_month]
+    rows[CONTEXT["week_quantiles"]] = days.quantiles(prices[:, -WEEK:], _WEEK_LEVELS)
+    rows[CONTEXT["month_quantiles"]] = days.quantiles(prices[:, -MONTH:], _MONTH_LEVELS)
     rows[CONTEXT["limits"]] = limits
     rows[CONTEXT["plateau"]] = ordered[each, plateau + _PLATEAU // 2]
     rows[CONTEXT["extremes"]] = fit.extremes
@@ -264,21 +262,16 @@ def context_inputs(
 
     # Yesterday, a week ago, the eve's last price, the regression, and the week's median (with hindsight).
     count = min(past - 1, _RULE_DAYS)
-    lately, eve, median = prices[:, -count:], prices[:, -count - 1 : -1], week[len(week) // 2]
-    rules = (
-        lately - eve,
-        lately - days.lag(prices, WEEK)[:, -count:],
-        lately - eve[..., -1:],
-        errors[:, -count:],
-    )
-    means = (shares(count, *_RULE_HALF_LIVES) @ abs(np.array([*rules, lately - median]))).swapaxes(1, 2)
+    lately, eve, week = prices[:, -count:], prices[:, -count - 1 : -1], np.sort(prices[:, -WEEK:], axis=1)
+    median, week_ago = week[:, None, week.shape[1] // 2], days.lag(prices, WEEK)[:, -count:]
+    rules = lately - eve, lately - week_ago, lately - eve[..., -1:], errors[:, -count:], lately - median
+    means = (shares(count, *_RULE_HALF_LIVES) @ abs(np.array(rules))).swapaxes(1, 2)
     means = means[..., None, :]  # (rules, half-lives, windows, 1, 24)
     ranked = np.sort(abs(days.flat(errors[:, -MONTH:])))
     rows[CONTEXT["rules_by_day"]] = (means @ days.MEAN).reshape(-1, windows, 1, 24)
     rows[CONTEXT["rules_by_hour"]] = means[:, 1]
-    rows[CONTEXT["error_sizes"]] = ranked.T[
-        [count * 6 - 1, -count * 2, -3], :, None, None
-    ]  # small to extreme
+    small_to_extreme = [count * 6 - 1, -count * 2, -3]
+    rows[CONTEXT["error_sizes"]] = ranked.T[small_to_extreme, :, None, None]
     for sizes in (CONTEXT.span("rules_by_day", "rules_by_hour"), CONTEXT["error_sizes"]):
         rows[sizes] = np.log(rows[sizes] / unit + 0.05) / 2
 
@@ -291,12 +284,6 @@ def context_inputs(
     rows[CONTEXT["covariate_count"]] = np.log1p(covariates) / 2
     rows[CONTEXT["missing"]], rows[CONTEXT["unseen"]] = 1 - shares(past, _MISSING_HALF_LIFE) @ known, unseen
     return rows
-
-
-@lru_cache(maxsize=128)
-def _ranks(past: int) -> list[Ints]:
-    spans = (_WEEK_LEVELS, min(past, WEEK)), (_MONTH_LEVELS, min(past, MONTH))
-    return [np.rint(levels * (count - 1)).astype(int) for levels, count in spans]
 
 
 def familiarity(covariates: Covariates, effects: Floats, familiar: Collection[str]) -> float:

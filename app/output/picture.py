@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,19 +13,18 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from matplotlib import colormaps, font_manager, rc_context
 from matplotlib.axes import Axes
+from matplotlib.dates import num2date
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 
+from spotcast.app.dispatch.tables import as_times
 from spotcast.app.dispatch.tariff import Tariff
 from spotcast.model.data.align import read_prices, tabulate
 from spotcast.model.data.series import DAY, HOUR, QUARTER, Floats, Ints, Series
-from spotcast.model.data.time import utc_offsets
 from spotcast.model.distribution import QUANTILES
 from spotcast.model.explain import Explanation, Layer
 from spotcast.model.query import Forecast, average_steps
 
-_TICK_HOURS = (1, 3, 6, 12, 24, 48)
-_MOST_TICKS = 14
 _FONT = "DejaVu Sans"
 
 _LINES = 10  # effects that are drawn: the colours that can be told apart
@@ -55,19 +54,19 @@ def forecast_figure(*panels: tuple[Forecast, Tariff, Sequence[Series]]) -> Figur
 
 
 def _draw(axes: Axes, forecast: Forecast, past: Floats, outcome: Floats) -> None:
-    before = forecast.origin + forecast.step * np.arange(-len(past), 1)
+    before, edges = forecast.origin + forecast.step * np.arange(-len(past), 1), as_times(forecast.edges)
     if len(past):
-        axes.stairs(past, before, baseline=None, color="dimgray", lw=1.3, label="recent prices")
-        axes.axvline(forecast.origin, color="dimgray", lw=0.8, ls=":")
+        axes.stairs(past, as_times(before), baseline=None, color="dimgray", lw=1.3, label="recent prices")
+        axes.axvline(edges[0], color="dimgray", lw=0.8, ls=":")
     levels = QUANTILES if {*QUANTILES} <= {*forecast.levels} else forecast.levels
     bands = [(low, high) for low, high in zip(levels, levels[::-1], strict=True) if low <= 0.5 <= high != low]
     for rank, (low, high) in enumerate(bands, start=1):
         top, bottom = forecast.quantile(high), forecast.quantile(low)
         label, alpha = f"{100 * low:g}% to {100 * high:g}%", 0.36 * rank / len(bands)
-        axes.stairs(top, forecast.edges, baseline=bottom, fill=True, color="C0", alpha=alpha, label=label)
-    axes.stairs(forecast.median, forecast.edges, baseline=None, color="navy", lw=1.5, label="median")
+        axes.stairs(top, edges, baseline=bottom, fill=True, color="C0", alpha=alpha, label=label)
+    axes.stairs(forecast.median, edges, baseline=None, color="navy", lw=1.5, label="median")
     if not np.isnan(outcome).all():
-        axes.stairs(outcome, forecast.edges, baseline=None, color="orangered", lw=1.3, label="outcome")
+        axes.stairs(outcome, edges, baseline=None, color="orangered", lw=1.3, label="outcome")
     axes.use_sticky_edges = False  # or the lowest band would touch the frame
     time_axis(axes, forecast, int(before[0]))
     axes.set_title(": ".join(filter(None, [forecast.id, forecast.title])))
@@ -100,32 +99,19 @@ def style(text: str, size: float = 10) -> Iterator[None]:
 
 
 def time_axis(axes: Axes, forecast: Forecast, start: int) -> None:
-    """Sets `axes` up for prices over epoch seconds, from `start` to the forecast's end."""
-    zone, end = ZoneInfo(forecast.market.timezone), int(forecast.edges[-1])
-    times = _tick_times(zone.key, start, end)
-    axes.set_xticks(times, clock_labels([datetime.fromtimestamp(time, zone) for time in times.tolist()]))
-    axes.set_xlim(start, end)
+    """Sets `axes` up for prices from `start` to the forecast's end, on the market's clock."""
+    zone = ZoneInfo(forecast.market.timezone)
+    axes.xaxis_date(zone)
+    axes.xaxis.set_major_formatter(partial(_tick_label, zone))
+    axes.set_xlim(*as_times(np.array([start, forecast.edges[-1]])))
     axes.set_xlabel(f"time in {zone.key}, from {datetime.fromtimestamp(start, zone):%d %b %Y}")
     axes.set_ylabel(forecast.unit or "price")
     axes.grid(alpha=0.3)
 
 
-def _tick_times(timezone: str, start: int, end: int) -> Ints:
-    """Round hours of the local clock."""
-    hours = next((h for h in _TICK_HOURS if end - start <= h * HOUR * _MOST_TICKS), _TICK_HOURS[-1])
-    times = np.arange(start, end + 1, QUARTER)
-    return times if len(times) < 8 else times[(times + utc_offsets(timezone, times)) % (hours * HOUR) == 0]
-
-
-def clock_labels(moments: Sequence[datetime]) -> list[str]:
-    """The time of day, and below it the date where that changes. Midnights alone need no time."""
-    if all(moment.hour == moment.minute == 0 for moment in moments) and len(moments) > 1:
-        return [f"{moment:%a\n%d %b}" for moment in moments]
-    days = [None, *(moment.date() for moment in moments)]
-    return [
-        f"{moment:%H:%M}" + (f"\n{moment:%a %d %b}" if moment.date() != before else "")
-        for moment, before in zip(moments, days, strict=False)
-    ]
+def _tick_label(zone: ZoneInfo, day: float, _: int) -> str:
+    moment = num2date(day, zone)  # type: ignore[no-untyped-call]
+    return format(moment, "%H:%M" if moment.hour or moment.minute else "%a\n%d %b")
 
 
 def rendered(figure: Figure, kind: str) -> bytes:
@@ -194,7 +180,8 @@ def _charts(explanation: Explanation) -> dict[str, dict[str, Floats]]:
 
 
 def _draw_chart(axes: Axes, title: str, lines: dict[str, Floats], forecast: Forecast) -> None:
-    drawn = [axes.step(forecast.edges, np.append(line, line[-1]), where="post")[0] for line in lines.values()]
+    edges = as_times(forecast.edges)
+    drawn = [axes.step(edges, np.append(line, line[-1]), where="post")[0] for line in lines.values()]
     time_axis(axes, forecast, forecast.origin)
     axes.locator_params("y", nbins=5)
     # Where these are not placed, Matplotlib measures every tick's label to place them.
@@ -263,10 +250,11 @@ def _ticks(spans: Ints, zone: ZoneInfo, most: float) -> list[tuple[float, str]]:
     for at in [*firsts, *(at for span in pairwise([*firsts, len(spans)]) for at in range(*span, stride))]:
         if all(abs(at - other) >= apart for other in chosen):
             chosen.append(at)
-    starts, ends = spans[sorted(chosen)].T.tolist()
-    moments = [datetime.fromtimestamp(start, zone) for start in starts]
-    labels = [
-        "global" if start == end else f"{moment:%d %b}" if end - start >= DAY else clock
-        for start, end, moment, clock in zip(starts, ends, moments, clock_labels(moments), strict=True)
-    ]
-    return list(zip((np.sort(chosen) + 0.5) / len(spans), labels, strict=True))
+    return [((at + 0.5) / len(spans), _token_label(spans[at], zone)) for at in chosen]
+
+
+def _token_label(span: Ints, zone: ZoneInfo) -> str:
+    start, end = span.tolist()
+    if start == end:
+        return "global"
+    return format(datetime.fromtimestamp(start, zone), "%d %b" if end - start >= DAY else "%H:%M\n%d %b")

@@ -44,9 +44,7 @@ def _print_forecast(answer: Answer) -> None:
     console, forecast = _console(), answer.forecast
     console.print(forecast.title, style="bold")
     bands = {f"{100 * at:g}%": forecast.quantile(at) for at in answer.output.quantiles or (0.1, 0.9)}
-    columns = {"price": forecast.median, "mean": forecast.mean, **bands}
-    columns |= {"value": answer.buy} if answer.output.quantile else {}
-    columns |= {"export": answer.sell} if answer.output.export_options else {}
+    columns = {"price": forecast.median, "mean": forecast.mean, **bands, **answer.optional_columns()}
     starts, number = _step_labels(forecast), _price_format(forecast)
     cells = {name: [format(price, number) for price in prices] for name, prices in columns.items()}
     _print_columns(console, {"start": starts}, cells)

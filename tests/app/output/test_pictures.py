@@ -1,19 +1,23 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib import font_manager
+from matplotlib.dates import date2num
 
 from spotcast.app.dispatch.answer import answer
 from spotcast.app.dispatch.options import Output
 from spotcast.app.output.picture import forecast_figure, rendered
 from spotcast.model.bundle import bundled
-from spotcast.model.data.markets import PRESETS
+from spotcast.model.data.markets import PRESETS, Market
 from spotcast.model.data.series import DAY, HOUR, Series
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.query import Query
 
-ORIGIN = int(np.datetime64("2025-03-19T23", "s").astype(int))
+ORIGIN_TIME = np.datetime64("2025-03-19T23", "s")
+ORIGIN = int(ORIGIN_TIME.astype(int))
 
 
 @pytest.fixture(scope="module")
@@ -37,8 +41,11 @@ def lines(forecaster, query, **options):
 def test_recent_prices_lead_up_to_the_forecast(forecaster):
     drawn = lines(forecaster, hourly(-200, 0))
     assert drawn["recent prices"].values.tolist() == list(range(52, 100))
-    assert drawn["recent prices"].edges[[0, -1]].tolist() == [ORIGIN - 2 * DAY, ORIGIN]
-    assert drawn["median"].edges[0] == ORIGIN
+    assert drawn["recent prices"].edges[[0, -1]].tolist() == [
+        date2num(ORIGIN_TIME - 2 * DAY),
+        date2num(ORIGIN_TIME),
+    ]
+    assert drawn["median"].edges[0] == date2num(ORIGIN_TIME)
     assert "outcome" not in drawn
 
 
@@ -48,6 +55,21 @@ def test_the_outcome_is_drawn_as_far_as_it_is_known_at_the_forecasts_step_and_ta
     assert known == pytest.approx((np.repeat([0.100, 0.101, 0.102], 2) + 0.1) * 1.5)
     assert np.isnan(unknown).all()
     assert drawn["recent prices"].values[-1] == pytest.approx((0.099 + 0.1) * 1.5)
+
+
+@pytest.mark.parametrize(
+    ("timezone", "labels", "hours"),
+    [
+        ("Europe/Berlin", ["Tue\n18 Mar", "12:00", "Wed\n19 Mar"], [-48, -36, -24]),
+        ("Asia/Kolkata", ["12:00", "Wed\n19 Mar", "12:00"], [-40.5, -28.5, -16.5]),
+    ],
+)
+def test_the_ticks_are_on_the_markets_clock(forecaster, timezone, labels, hours):
+    query = replace(hourly(-200, 0), market=Market(timezone))
+    answered = answer(forecaster, query)
+    (axes,) = forecast_figure((answered.forecast, answered.tariff, query.prices)).axes
+    assert [label.get_text() for label in axes.get_xticklabels()][:3] == labels
+    assert 24 * (axes.get_xticks()[:3] - date2num(ORIGIN_TIME)) == pytest.approx(hours)
 
 
 def write_font(path, family, character):

@@ -33,8 +33,7 @@ class ModelFolder:
         self._serving: dict[Path, Bundle] = {}
         self._judged: dict[Path, Stamp | None] = {}
         self._seen: dict[Path, Stamp | None] = {}
-        self._refusals: set[Path] = set()
-        self._refused: frozenset[str] = frozenset()  # as last given to `use`
+        self._refused: frozenset[str] = frozenset()
         self._fault = ""
         self._closing = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
@@ -53,14 +52,13 @@ class ModelFolder:
     async def refresh(self, patient: bool = True) -> None:
         """If `patient`, a refusal or a removal waits until two looks agree: a copy may be under way."""
         try:
-            found = await asyncio.to_thread(self._look, patient)
+            found, refused = await asyncio.to_thread(self._look, patient)
             self._fault = ""
         except Exception as error:  # a mount that has gone may come back, so this goes on looking
             if repr(error) != self._fault:
                 log.error("Cannot read %s (%s); the loaded models keep serving", self._path, error)
             self._fault = repr(error)
             return
-        refused = frozenset(path.name for path in self._refusals)
         if found != self._serving or refused != self._refused:
             for path in sorted(found.keys() | self._serving.keys()):
                 if path not in found:
@@ -77,24 +75,24 @@ class ModelFolder:
                 return
             await self.refresh()
 
-    def _look(self, patient: bool) -> dict[Path, Bundle]:
+    def _look(self, patient: bool) -> tuple[dict[Path, Bundle], frozenset[str]]:
         self._forecaster.runtime.free_unused()
-        found, earlier = dict(self._serving), self._seen
+        found, refused, earlier = dict(self._serving), self._refused, self._seen
         self._seen = {path: _stamp(path) for path in bundle_folders(self._path)}
         for path in self._judged.keys() - self._seen.keys() - earlier.keys():
             del self._judged[path]
             found.pop(path, None)
-            self._refusals.discard(path)
+            refused -= {path.name}
         for path, stamp in self._seen.items():
             if path in self._judged and self._judged[path] == stamp:
                 continue
             try:
                 found[path] = self._load(path)
-                self._refusals.discard(path)
+                refused -= {path.name}
             except Exception as error:  # whatever is wrong with one bundle, the others go on
                 if patient and (earlier.get(path, ()) != stamp or _stamp(path) != stamp):
                     continue
-                self._refusals.add(path)
+                refused |= {path.name}
                 instead = (
                     f"{found[path].manifest.id} keeps serving"
                     if path in found
@@ -103,7 +101,7 @@ class ModelFolder:
                 cause = " ".join(str(error).split())[:400]
                 log.error("Refused the bundle %s, and %s: %s", path.name, instead, cause)
             self._judged[path] = stamp
-        return found
+        return found, refused
 
     def _load(self, path: Path) -> Bundle:
         bundle = open_bundle(path)

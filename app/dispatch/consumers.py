@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Annotated
 
 import numpy as np
@@ -11,7 +12,7 @@ from typing_extensions import TypedDict
 from spotcast.app.dispatch.answer import Answer
 from spotcast.app.dispatch.tables import rounded
 from spotcast.model.data.series import HOUR, Floats
-from spotcast.model.data.time import end_of_day, isoformat
+from spotcast.model.data.time import isoformat, local_date
 from spotcast.model.errors import InputError
 from spotcast.model.options import about
 
@@ -88,12 +89,9 @@ class Predbat(TypedDict):
 
 
 def predbat(answer: Answer) -> Predbat:
-    timezone, slots = answer.forecast.market.timezone, evcc(answer)
-    tonight = end_of_day(timezone, int(time.time()))
-    ends = [end_of_day(timezone, start) for start in answer.forecast.edges[:-1].tolist()]
+    day, slots = local_date(answer.forecast.market.timezone, time.time()), evcc(answer)
     today, tomorrow = (
-        [slot for slot, its in zip(slots, ends, strict=True) if its == end]
-        for end in (tonight, end_of_day(timezone, tonight))
+        [slot for slot in slots if slot["start"].startswith(str(date))] for date in (day, day + timedelta(1))
     )
     if not today and not tomorrow:
         raise InputError("format", "predbat holds today and tomorrow, and this forecast covers neither")

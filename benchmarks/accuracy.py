@@ -146,7 +146,7 @@ def own_model() -> Rows:
 def month_ahead() -> Rows:
     """An Autoformer, trained from scratch on the benchmark DE's years before the test."""
     table, days = benchmark(data_folder(), "DE")
-    folder = trained("DE-month", before(table, int(days[0])), "autoformer", lead_days=31)
+    folder = trained("DE-month", before(table, int(days[0])), "autoformer", horizon="P30D")
     days = days[:-29:2]
     found = scores_of(table, days, replay(Forecaster([open_bundle(folder)]), table, days, 720))["by_lead_day"]
     shown = {day: found[day - 1] for day in (1, 2, 7, 14, 21, 30)}

@@ -3,7 +3,6 @@
 Run as `python -m benchmarks.cadence`, with SPOTCAST_DATA set. It prints a Markdown table.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from itertools import pairwise
@@ -28,8 +27,10 @@ from spotcast.model.forecaster import Forecaster
 from spotcast.model.options import IssueOptions
 from spotcast.training.evaluation.metrics import diebold_mariano, errors, outcomes
 from spotcast.training.fitting.examples import LEAD_DAYS, before
-from spotcast.training.fitting.market_correction import DayExamples, daily_examples
+from spotcast.training.fitting.market_correction import DayExamples, day_examples
 from spotcast.training.fitting.promotion import challenge
+from spotcast.training.options import RetrainOptions
+from spotcast.training.prepare import Prepared
 from spotcast.training.pretrain.dataset import read_table
 from spotcast.training.store.durable import write_folder
 
@@ -37,19 +38,16 @@ CADENCES = {"never": 366, "monthly": 30, "weekly": 7}  # days between retrains
 
 
 class KeptExamples:
-    """`daily_examples`, with each day's features made once."""
+    """`day_examples`, with each day's features made once."""
 
     def __init__(self) -> None:
-        self._days: dict[int, list[DayExamples]] = {}
+        self._days: dict[int, DayExamples] = {}
 
-    def __call__(self, table: Table, days: Ints) -> Sequence[DayExamples]:
-        examples = []
-        for day in days.tolist():
-            found = self._days.get(day) or daily_examples(table, np.array([day]))
-            if day + (LEAD_DAYS + 1) * DAY <= table.end:  # nearer the end, a longer table may fill a gap
-                self._days[day] = found
-            examples += found
-        return examples
+    def __call__(self, table: Table, day: int) -> DayExamples:
+        found = self._days.get(day) or day_examples(table, day)
+        if day + (LEAD_DAYS + 1) * DAY <= table.end:  # nearer the end, a longer table may fill a gap
+            self._days[day] = found
+        return found
 
 
 def in_service(
@@ -61,8 +59,8 @@ def in_service(
     with TemporaryDirectory() as scratch:
         for first, last in pairwise([*range(0, len(days), every), len(days)]):
             if first:
-                past = before(table, int(days[first]))
-                decision = challenge(past, model, "DE-LU", examples_of=examples, known=known)
+                past = Prepared.of(before(table, int(days[first])), known)
+                decision = challenge(past, model, "DE-LU", RetrainOptions(), examples_of=examples)
                 made += decision.candidate is not None
                 if decision.winner:
                     model, promoted = replace(decision.winner, path=Path(scratch, "DE-LU")), promoted + 1

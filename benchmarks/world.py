@@ -23,6 +23,8 @@ from spotcast.model.distribution import QUANTILES, Levels
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.query import Query
 from spotcast.training.evaluation.metrics import outcomes
+from spotcast.training.options import TrainOptions
+from spotcast.training.prepare import Prepared
 from spotcast.training.pretrain.dataset import WorldMarket, world
 
 _HISTORY = 84 * DAY
@@ -122,16 +124,16 @@ def own_models() -> Rows:
     return _with_means(rows)
 
 
-def trained(name: str, past: Table, architecture: str | None = None, lead_days: int | None = None) -> Path:
+def trained(name: str, past: Table, architecture: str | None = None, horizon: str | None = None) -> Path:
     """Fine-tuned, or with `architecture` from scratch. It is kept until the bundled weights change."""
-    from spotcast.training.fitting.market import Options, train
+    from spotcast.training.fitting.market import train
 
     base = bundled_forecaster().bundle_for(past.step)
     folder = RUNS / "trained" / base.manifest.digest / name
     if folder.exists():
         return folder
-    options = Options(architecture or base.manifest.architecture, lead_days=lead_days)
-    return train(past, None if architecture else base, folder, options).path
+    options = TrainOptions.of(arch=architecture, from_scratch=bool(architecture), horizon=horizon)
+    return train([Prepared.of(past)], folder, options).path
 
 
 def main(sections: list[str] = typer.Argument(None)) -> None:  # noqa: B008

@@ -15,11 +15,11 @@ from spotcast.model.data.kinds import group_of
 from spotcast.model.data.markets import Market, country_of
 from spotcast.model.data.series import DAY, HOUR, Floats, Ints, Series
 from spotcast.model.data.table import Table
-from spotcast.model.data.time import end_of_day, local_date, midnights, utc_offsets
+from spotcast.model.data.time import local_date, midnights, start_of_day, utc_offsets
 from spotcast.model.distribution import NETWORK_QUANTILES, QUANTILES, chance_above
 from spotcast.model.errors import InputError, Notice
 from spotcast.model.forecaster import Forecaster
-from spotcast.model.limits import FIRST_YEAR, LAST_YEAR, MIN_HISTORY
+from spotcast.model.limits import MIN_HISTORY
 from spotcast.model.query import average_steps, horizon_steps
 from spotcast.model.units import PriceUnit
 from spotcast.training.evaluation.metrics import outcomes, ratio
@@ -176,7 +176,7 @@ def _prices_until(market: Market, prices: Sequence[Series], last: date | None) -
     """Their step is the one that the market had on day `last`, whatever it changed to later."""
     known, timezone = read_prices(market, prices), market.timezone
     if last and local_date(timezone, int(known.segments.ends[0])) < last < local_date(timezone, known.end):
-        return read_prices(market, prices, end_of_day(timezone, int(midnights(timezone, last, last)[0])))
+        return read_prices(market, prices, start_of_day(timezone, last + timedelta(1)))
     return known
 
 
@@ -188,9 +188,6 @@ def _history(asked: int | None, step: int, most: int) -> int:
 
 def _origins(table: Table, first: date, last: date | None, every: int | None) -> Ints:
     """Each local midnight, or from the first on, each time that the local clock has moved on by `every`."""
-    for keyword, day in (("start", first), ("end", last)):
-        if day and not FIRST_YEAR <= day.year <= LAST_YEAR:
-            raise InputError(keyword, f"expected a year from {FIRST_YEAR} to {LAST_YEAR}, found {day.year}")
     if last and last < first:
         raise InputError("end", f"{last} is before `start`, {first}")
     timezone, last = table.market.timezone, last or max(first, _priced_days(table)[1])
@@ -206,8 +203,7 @@ def _origins(table: Table, first: date, last: date | None, every: int | None) ->
 
 def _priced(table: Table, origins: Ints, horizon: int) -> Ints:
     """The origins that have a price to be scored on in their first 24 hours."""
-    times = table.start + table.step * np.flatnonzero(np.isfinite(table.prices))
-    ends = origins + min(horizon * table.step, DAY)
+    times, ends = table.priced_times, origins + min(horizon * table.step, DAY)
     origins = origins[times.searchsorted(origins) < times.searchsorted(ends)]
     if not len(origins):
         raise InputError("start", f"no prices on these days; they run from {span(*_priced_days(table))}")
@@ -217,9 +213,9 @@ def _priced(table: Table, origins: Ints, horizon: int) -> Ints:
     return origins
 
 
-def _priced_days(table: Table) -> tuple[date, date]:
-    first, last = table.start + table.step * np.flatnonzero(np.isfinite(table.prices))[[0, -1]]
-    return local_date(table.market.timezone, int(first)), local_date(table.market.timezone, int(last))
+def _priced_days(table: Table) -> list[date]:
+    """The first and the last."""
+    return [local_date(table.market.timezone, time) for time in table.priced_times[[0, -1]].tolist()]
 
 
 def _covariates_present(table: Table, start: int, end: int) -> list[str]:

@@ -30,6 +30,12 @@ class Battery:
     wear: float = 0.0  # in the prices' unit, on the energy sold
 
 
+def _within_years(day: date | None) -> date | None:
+    if day and not FIRST_YEAR <= day.year <= LAST_YEAR:
+        raise ValueError(f"expected a year from {FIRST_YEAR} to {LAST_YEAR}, found {day.year}")
+    return day
+
+
 class ScoreOptions(Keywords):
     spike: float | None = option(
         None, "Score the chances of a price above this.", Flag("PRICE"), ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE
@@ -111,6 +117,8 @@ class _Origins(Keywords):
     history: int | None = option(None, "Steps of history to use. By default, all that the model reads.")
     feed_checks: FeedChecks = True
 
+    _years = field_validator("start", "end")(_within_years)
+
 
 class BacktestOptions(ScoreOptions, IssueOptions, _Origins):
     """docs/backtest.md describes these. `--help` lists the last group first."""
@@ -134,6 +142,8 @@ class TrainOptions(IssueOptions):
     period: int | None = option(None, "Hours; of the periodic mask.", ge=1, le=672)
     seed: int = option(0, "The same seed gives the same model.", ge=0, le=2**31)
     feed_checks: FeedChecks = True
+
+    _year = field_validator("until")(_within_years)
 
 
 class RetrainOptions(IssueOptions):

@@ -15,9 +15,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from spotcast.model.availability import Availability, availability
+from spotcast.model.availability import availability
 from spotcast.model.bundle import Bundle, Registry, bundled
-from spotcast.model.data.align import align, read_prices
 from spotcast.model.data.duration import format_step
 from spotcast.model.data.feed_checks import mask_faults
 from spotcast.model.data.kinds import is_weather
@@ -28,9 +27,9 @@ from spotcast.model.data.time import local_date, show
 from spotcast.model.errors import InputError, Notice
 from spotcast.model.options import IssueOptions
 from spotcast.training.options import RetrainOptions
+from spotcast.training.prepare import Prepared, prepare, require_train_extra
 from spotcast.training.store.durable import write_file
 from spotcast.training.store.versions import Versions
-from spotcast.training.train import require_train_extra
 
 if TYPE_CHECKING:
     from spotcast.training.fitting.promotion import Decision, Drift
@@ -99,15 +98,12 @@ def retrain(
     market: Market, prices: Sequence[Series], covariates: Sequence[Series], options: RetrainOptions
 ) -> Retraining:
     """From all the history that the user has."""
-    require_train_extra()
     if options.start:
         raise InputError("start", "is for a live market; your own data is read whole")
-    given, versions = read_prices(market, prices), _versions(market, options)
-    step = HOUR if options.hourly else given.model_step
-    table = align(market, prices, covariates, step, options.feed_checks)
-    known = availability(table, covariates, options, max(given.answer_step, table.step))
+    versions = _versions(market, options)
+    series = prepare(market, prices, covariates, options, step=HOUR if options.hourly else None)
     with versions.locked():
-        return _update(versions, versions.current(), table, known, options)
+        return _update(versions, versions.current(), series, options)
 
 
 def retrain_live(market: Market, download: Download, options: RetrainOptions) -> Retraining:
@@ -127,7 +123,8 @@ def retrain_live(market: Market, download: Download, options: RetrainOptions) ->
         known = availability(table, (), IssueOptions(known_ahead=table.names))
         # A live answer has load only in the hours between its publication and the auction's results.
         loads = [name for name in table.names if not is_weather(name)]
-        return _update(versions, own, table, known, options, loads)
+        series = Prepared.of(mask_faults(table) if options.feed_checks else table, known)
+        return _update(versions, own, series, options, loads)
 
 
 def roll_back(market: Market, options: RetrainOptions, has_data: bool) -> Bundle:
@@ -148,11 +145,11 @@ def _versions(market: Market, options: RetrainOptions) -> Versions:
 def _update(
     versions: Versions,
     own: Bundle | None,
-    table: Table,
-    known: Availability,
+    series: Prepared,
     options: RetrainOptions,
     at_times: Sequence[str] = (),
 ) -> Retraining:
+    table = series.table
     if own and own.manifest.step != table.step:
         steps = f"{own.path} forecasts at {format_step(own.manifest.step)}, but these prices need "
         raise InputError("prices", f"{steps}{format_step(table.step)}; see `hourly`, or give another `name`")
@@ -160,14 +157,11 @@ def _update(
 
     from spotcast.training.fitting.promotion import challenge
 
-    table = known.for_training(table)
-    table = mask_faults(table) if options.feed_checks else table
-    chosen = options.model_dump(include={"half_life", "seed", "feed_checks"})
-    decision = challenge(table, incumbent, versions.path.name, known=known, at_times=at_times, **chosen)
+    decision = challenge(series, incumbent, versions.path.name, options, at_times)
     winner = None if options.dry_run else decision.winner
     serving = versions.promote(winner, incumbent) if winner else incumbent
     dates = [show(table.market.timezone, day)[:10] for day in decision.days]
-    return Retraining(decision, dates, incumbent, serving, [*known.warnings, *table.notices])
+    return Retraining(decision, dates, incumbent, serving, series.warnings)
 
 
 def _drift(drift: "Drift") -> str:
@@ -189,8 +183,8 @@ def extend(
     if (kept := _load(path, market)) is None:
         table = new = download.table(since or local_date(market.timezone, time.time()) - _FIRST_REACH, step)
     else:
-        priced = kept.start + kept.step * (np.flatnonzero(np.isfinite(kept.prices))[[0, -1]] + [0, 1])
-        oldest, newest = (local_date(market.timezone, at) for at in priced.tolist())
+        priced = kept.priced_times
+        oldest, newest = (local_date(market.timezone, int(at)) for at in (priced[0], priced[-1] + kept.step))
         first = since if since and since < oldest else newest - _OVERLAP
         new = download.table(first, kept.step)
         kept = kept.with_covariates(set(kept.names) - _redefined(kept, new))

@@ -190,12 +190,14 @@ def train(
     options: TrainOptions,
     reader: FileOptions,
 ) -> None:
-    from spotcast.training import train as training
+    from spotcast.training.prepare import prepare
 
     reading = _read_one(files, reader)
-    table, known = training.prepare(reading.market, reading.prices, reading.covariates, options)
-    warn(known.warnings)
-    manifest = training.train([(table, known)], out, options).manifest
+    series = prepare(reading.market, reading.prices, reading.covariates, options, options.until)
+    warn(series.warnings)
+    from spotcast.training.fitting import market  # `prepare` has found torch
+
+    manifest = market.train([series], out, options).manifest
     typer.echo(f"Wrote {manifest.id} to {out}")
     typer.echo(f"fitted on your prices until {manifest.trained_on[-1].until:%Y-%m-%d %H:%M} UTC")
     for name, value in manifest.scores.items():

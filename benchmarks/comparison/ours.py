@@ -22,7 +22,9 @@ from spotcast.model.distribution import MEDIAN
 from spotcast.model.features.calendar import Calendar, calendar
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.fitting.examples import window_at
-from spotcast.training.fitting.market import Options, train
+from spotcast.training.fitting.market import train
+from spotcast.training.options import TrainOptions
+from spotcast.training.prepare import Prepared
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,10 @@ class Served:
             yield table if self.weather else _without_weather(table)
 
 
-def fit(options: Options, past: Table, folder: Path, weather: bool = True, calendar: bool = True) -> Served:
+def fit(past: Table, folder: Path, weather: bool = True, calendar: bool = True, **options: object) -> Served:
     served = Served(folder / "bundle", weather, calendar)
     with served.inputs(past) as seen:
-        train(seen, None, folder / "bundle", options)
+        train([Prepared.of(seen)], folder / "bundle", TrainOptions.of(from_scratch=True, **options))
     return served
 
 
@@ -77,15 +79,13 @@ def _blank_calendar(market: Market, origin: int, past: int, ahead: int) -> Calen
 
 
 ENTRANTS = {
-    "price-transformer": Entrant("PriceTransformer", partial(fit, Options("price-transformer"))),
-    "encoder-decoder": Entrant("Encoder-decoder", partial(fit, Options("encoder-decoder"))),
-    "autoformer": Entrant("Autoformer", partial(fit, Options("autoformer"))),
-    "dense": Entrant("PriceTransformer, dense attention", partial(fit, Options(settings={"window": 672}))),
-    "huber": Entrant("PriceTransformer, Huber loss", partial(fit, Options(loss="huber"))),
-    "no-calendar": Entrant("PriceTransformer, no calendar", partial(fit, Options(), calendar=False)),
-    "no-weather": Entrant(
-        "PriceTransformer, no weather", partial(fit, Options(), weather=False), applies=_has_weather
-    ),
+    "price-transformer": Entrant("PriceTransformer", partial(fit, arch="price-transformer")),
+    "encoder-decoder": Entrant("Encoder-decoder", partial(fit, arch="encoder-decoder")),
+    "autoformer": Entrant("Autoformer", partial(fit, arch="autoformer")),
+    "dense": Entrant("PriceTransformer, dense attention", partial(fit, window=672)),
+    "huber": Entrant("PriceTransformer, Huber loss", partial(fit, loss="huber")),
+    "no-calendar": Entrant("PriceTransformer, no calendar", partial(fit, calendar=False)),
+    "no-weather": Entrant("PriceTransformer, no weather", partial(fit, weather=False), applies=_has_weather),
     "anchor": untrained("The regressions alone", anchor),
     "bundled": untrained("Bundled model, zero-shot", Served()),
 }

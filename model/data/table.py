@@ -103,6 +103,11 @@ class Table:
         return np.arange(self.start, self.end, self.step)
 
     @property
+    def priced_times(self) -> Ints:
+        """The start of each step that has a price."""
+        return self.times[np.isfinite(self.prices)]
+
+    @property
     def rows(self) -> dict[str, Floats]:
         """Every series by its name."""
         return {"price": self.prices, **dict(zip(self.names, self.covariates, strict=True))}

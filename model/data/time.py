@@ -79,6 +79,10 @@ def midnights(timezone: str, first: date, last: date) -> Ints:
     return _first_reading(timezone, local) if len(local) else local
 
 
+def start_of_day(timezone: str, day: date) -> int:
+    return int(midnights(timezone, day, day)[0])
+
+
 def end_of_day(timezone: str, time: int) -> int:
     day = datetime.fromtimestamp(time, ZoneInfo(timezone)) + timedelta(days=1)
     return int(day.replace(hour=0, minute=0, second=0, fold=0).timestamp())

@@ -11,8 +11,8 @@ from spotcast._results import Frame, TrainedModel, warn, warn_of_fleet
 from spotcast.app import tasks
 from spotcast.model.data.markets import find_market
 from spotcast.model.errors import InputError, log
-from spotcast.training import train as training
 from spotcast.training.options import Architecture, LossName, Mask, RetrainOptions, TrainOptions
+from spotcast.training.prepare import prepare
 from spotcast.training.retrain import roll_back
 
 
@@ -94,9 +94,11 @@ def train(
     model = model and Path(model).expanduser()
     chosen = options(TrainOptions, given := locals())
     readings = read_frame(frame, **reading(given))
-    series = readings.map(lambda one: training.prepare(one.market, one.prices, one.covariates, chosen))
-    warn_of_fleet(series, lambda one: one[1].warnings)
-    bundle = training.train(list(series.done.values()), Path(out).expanduser(), chosen)
+    series = readings.map(lambda one: prepare(one.market, one.prices, one.covariates, chosen, chosen.until))
+    warn_of_fleet(series, lambda one: one.warnings)
+    from spotcast.training.fitting import market as fitting  # `prepare` has found torch
+
+    bundle = fitting.train(list(series.done.values()), Path(out).expanduser(), chosen)
     return TrainedModel(bundle.path, bundle.manifest.id, bundle.manifest.scores)
 
 

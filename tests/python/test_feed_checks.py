@@ -77,10 +77,10 @@ def test_training_does_not_learn_from_a_faulty_value(file, tmp_path, monkeypatch
     class Reached(Exception):
         pass
 
-    def stop(table, *_, **__):
-        raise Reached((table.prices == -9999).sum())
+    def stop(series, *_):
+        raise Reached((series.table.prices == -9999).sum())
 
-    monkeypatch.setattr(fitting, "train", lambda series, *_: stop(*series[0]))
+    monkeypatch.setattr(fitting, "train", lambda series, *_: stop(series[0]))
     monkeypatch.setattr(promotion, "challenge", stop)
     with pytest.raises(Reached, match=f"^{0 if checks else 4}$"):
         getattr(spotcast, verb)(CODED, market="DE-LU", feed_checks=checks, **{folder: tmp_path / "new"})

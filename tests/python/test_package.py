@@ -115,6 +115,8 @@ def test_a_forecast_follows_its_models_folder_through_retraining_and_rollback(tm
         ({"steps": 0}, "steps: .* greater than or equal to 1"),
         ({"arch": "lstm"}, "arch: .* 'autoformer'"),
         ({"until": "soon"}, "until: "),
+        ({"until": "0001-01-01"}, "until: expected a year"),
+        ({"until": "9999-12-31"}, "until: expected a year"),
         ({"floor": 10, "cap": 0}, "cap: expected more than the floor"),
         ({"from_scratch": True, "model": "own"}, "cannot be used with `model`"),
     ],

@@ -166,4 +166,4 @@ def test_what_was_assumed_of_a_covariate_is_noted(forecaster, name, code):
 )
 def test_bad_options_are_named(forecaster, change, message):
     with pytest.raises(InputError, match=message):
-        backtest(forecaster, BERLIN, *data(), WEEK.model_copy(update=change))
+        backtest(forecaster, BERLIN, *data(), BacktestOptions.of(**WEEK.given() | change))

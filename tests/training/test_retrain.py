@@ -23,6 +23,8 @@ from spotcast.training.evaluation.metrics import outcomes
 from spotcast.training.fitting import market_correction, promotion
 from spotcast.training.fitting.examples import before, midnights
 from spotcast.training.fitting.promotion import GATE_DAYS, Drift, Score, challenge, unseen_days
+from spotcast.training.options import RetrainOptions
+from spotcast.training.prepare import Prepared
 from spotcast.training.retrain import extend
 from spotcast.training.store.durable import write_folder
 from tests.bundles import variant
@@ -95,7 +97,7 @@ def test_the_candidate_never_sees_the_days_that_it_is_scored_on(tmp_path, monkey
     incumbent, gate = stored(tmp_path / "own"), DAYS[-GATE_DAYS:]
     later = TABLE.start + HOUR * np.arange(len(TABLE.prices)) >= gate[0]
     other = replace(TABLE, prices=TABLE.prices + 50 * later, covariates=TABLE.covariates * (1 + later))
-    one, two = (challenge(table, incumbent, "own") for table in (TABLE, other))
+    one, two = (challenge(Prepared.of(table), incumbent, "own", RetrainOptions()) for table in (TABLE, other))
     assert one.winner.manifest.digest == two.winner.manifest.digest
     assert one.days == gate.tolist()
     assert {"wind", "solar"} < set(TABLE.names)
@@ -139,7 +141,7 @@ def test_an_older_releases_model_gives_way_to_a_better_bundled_one(
     incumbent = stored(tmp_path / "own", trained_on=[fitted_until(DAYS[-GATE_DAYS])])
     release = variant(off, trained_on=[fitted_until(until, "FR")])
     monkeypatch.setattr(promotion, "bundled", lambda: [release])
-    winner = challenge(TABLE, incumbent, "own").winner
+    winner = challenge(Prepared.of(TABLE), incumbent, "own", RetrainOptions()).winner
     assert (winner and [s.market for s in winner.manifest.trained_on]) == (
         ["FR", "DE-LU"] if is_base else None
     )
@@ -150,7 +152,7 @@ def test_a_model_that_an_older_release_retrained_today_is_still_upgraded(tmp_pat
     incumbent = stored(tmp_path / "own", trained_on=[fitted_until(DAYS[-GATE_DAYS])])
     monkeypatch.setattr(promotion, "bundled", lambda: [variant(21, trained_on=[fitted_until(DAYS[1], "FR")])])
     monkeypatch.setattr(market_correction, "_AMPLE", 1)
-    winner = challenge(TABLE, incumbent, "own").winner
+    winner = challenge(Prepared.of(TABLE), incumbent, "own", RetrainOptions()).winner
     assert winner.manifest.format > incumbent.manifest.format
     assert [source.market for source in winner.manifest.trained_on] == ["FR", "DE-LU"]
 

@@ -16,7 +16,8 @@ from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.fitting import market as training
 from spotcast.training.fitting.examples import before, midnights
-from spotcast.training.fitting.market import Options, train
+from spotcast.training.options import TrainOptions
+from spotcast.training.prepare import Prepared
 from tests.frames import market_frame
 
 MARKET = simulate(4, 62)
@@ -30,14 +31,18 @@ def quick(monkeypatch):
         monkeypatch.setattr(training, plan, replace(getattr(training, plan), steps=10, batch=8, checks=2))
 
 
+def train(table, out, **options):
+    return training.train([Prepared.of(table)], out, TrainOptions(**options))
+
+
 def doubled_from(time):
     later = np.arange(MARKET.start, MARKET.end, MARKET.step) >= time
     return replace(MARKET, prices=np.where(later, 2 * MARKET.prices, MARKET.prices))
 
 
 def test_a_model_for_serving_is_fitted_on_the_newest_days_too(tmp_path):
-    one = train(MARKET, BASE, tmp_path / "one", Options()).manifest
-    two = train(doubled_from(MARKET.end - 2 * DAY), BASE, tmp_path / "two", Options()).manifest
+    one = train(MARKET, tmp_path / "one").manifest
+    two = train(doubled_from(MARKET.end - 2 * DAY), tmp_path / "two").manifest
     assert one.digest != two.digest
     assert one.trained_on[:-1] == BASE.manifest.trained_on
     assert one.trained_on[-1].until.timestamp() == MARKET.end
@@ -46,8 +51,8 @@ def test_a_model_for_serving_is_fitted_on_the_newest_days_too(tmp_path):
 
 def test_an_experiment_never_sees_its_last_fifteen_percent(tmp_path):
     test_start = int(midnights(MARKET)[-9])
-    one = train(MARKET, None, tmp_path / "one", Options(experiment=True)).manifest
-    two = train(doubled_from(test_start), None, tmp_path / "two", Options(experiment=True)).manifest
+    one = train(MARKET, tmp_path / "one", from_scratch=True, experiment=True).manifest
+    two = train(doubled_from(test_start), tmp_path / "two", from_scratch=True, experiment=True).manifest
     assert one.digest == two.digest
     assert [source.until.timestamp() for source in one.trained_on] == [test_start]
     assert one.scores["test_mae"] < two.scores["test_mae"]
@@ -55,7 +60,7 @@ def test_an_experiment_never_sees_its_last_fifteen_percent(tmp_path):
 
 def test_too_few_days_are_refused(tmp_path):
     with pytest.raises(InputError, match="at least 30 days"):
-        train(before(MARKET, MARKET.start + 20 * DAY), BASE, tmp_path / "own", Options())
+        train(before(MARKET, MARKET.start + 20 * DAY), tmp_path / "own")
 
 
 def test_the_command_trains_on_a_csv_and_ignores_what_follows_until(tmp_path):

@@ -1,6 +1,6 @@
 """Training examples: windows drawn from tables, thinned the way that real requests are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -15,11 +15,12 @@ from spotcast.model.data.series import DAY, HOUR, Floats, Ints
 from spotcast.model.data.table import Table
 from spotcast.model.data.time import utc_offsets
 from spotcast.model.errors import InputError
-from spotcast.model.features import encode_all
+from spotcast.model.features import encode
 from spotcast.model.features.tokens import HISTORY_HOURS
 
 LEAD_DAYS = 8  # a week, and the hour that the autumn clock change adds to it
 MIN_DAYS = 2
+_LATER = np.array([5, 3, 2, 2, 2, 2, 1]) / 17  # the chances of lead days 2 to 8
 
 Example = dict[str, Floats]  # the network's inputs for one lead day, its "target" and its "limits"
 Draw = Callable[[Generator], Example | None]
@@ -44,33 +45,24 @@ class Variety:
 
 
 def example(table: Table, window: Table) -> Example | None:
-    return examples([(table, window)])[0]
-
-
-def examples(windows: Sequence[tuple[Table, Table]]) -> list[Example | None]:
-    """The last lead day of each table's window, or None where there is nothing to learn from it."""
-    outcomes = {}
-    for place, (table, window) in enumerate(windows):
-        per_day, horizon = DAY // table.step, window.covariates.shape[1] - len(window.prices)
-        outcome, priced = table.outcome(window.origin, horizon)[-per_day:], np.isfinite(window.prices)
-        if priced[-1] and priced.sum() >= MIN_DAYS * per_day and not np.isnan(outcome).all():
-            outcomes[place] = outcome
-    found: list[Example | None] = [None] * len(windows)
-    for place, features in zip(outcomes, encode_all([windows[place][1] for place in outcomes]), strict=True):
-        if features.scale.spread:
-            inputs = {
-                name: rows if name == "history" else rows[-24:] for name, rows in features.inputs.items()
-            }
-            found[place] = {name: rows.astype(np.float16) for name, rows in inputs.items()} | {
-                "target": features.scale.apply(outcomes[place]),
-                "limits": features.scale.apply(np.array(features.bounds.limits)),
-            }
-    return found
+    """The last lead day of a window of the table, or None where there is nothing to learn from it."""
+    per_day, horizon = DAY // table.step, window.covariates.shape[1] - len(window.prices)
+    outcome, priced = table.outcome(window.origin, horizon)[-per_day:], np.isfinite(window.prices)
+    if not priced[-1] or priced.sum() < MIN_DAYS * per_day or np.isnan(outcome).all():
+        return None
+    features = encode(window)
+    if not features.scale.spread:
+        return None
+    inputs = {name: rows if name == "history" else rows[-24:] for name, rows in features.inputs.items()}
+    return {name: rows.astype(np.float16) for name, rows in inputs.items()} | {
+        "target": features.scale.apply(outcome),
+        "limits": features.scale.apply(np.array(features.bounds.limits)),
+    }
 
 
 def plain(table: Table, origins: Ints) -> list[Example]:
     """The next day from each origin, with all that was known: for validation."""
-    return [found for found in examples([(table, window_at(table, int(at))) for at in origins]) if found]
+    return [found for origin in origins.tolist() if (found := example(table, window_at(table, origin)))]
 
 
 def window_at(table: Table, origin: int, days: int = 1) -> Table:
@@ -98,21 +90,19 @@ def draw(table: Table, midnight: int, variety: Variety, rng: Generator) -> Examp
     if rng.random() < variety.unseen:
         per_day = DAY // table.step
         first = rng.integers(1, 22) * per_day // 24
-        window.prices.reshape(-1, per_day)[
-            :, first : min(first + rng.integers(2, 13) * per_day // 24, per_day - 1)
-        ] = np.nan
+        end = min(first + rng.integers(2, 13) * per_day // 24, per_day - 1)
+        window.prices.reshape(-1, per_day)[:, first:end] = np.nan
     return example(table, fill_unseen(window))
 
 
 def midnights(table: Table) -> Ints:
     """The local midnights with enough history before them and prices after."""
-    priced = np.flatnonzero(np.isfinite(table.prices))[MIN_DAYS * DAY // table.step :]
+    priced = table.priced_times[MIN_DAYS * DAY // table.step :]
     if not len(priced):
         return priced
-    times = table.start + table.step * np.arange(priced[0], priced[-1] + 1)
+    times = np.arange(priced[0], priced[-1] + 1, table.step)
     starts = times[(times + utc_offsets(table.market.timezone, times)) % DAY < table.step]
-    following = table.start + table.step * priced[priced.searchsorted((starts - table.start) // table.step)]
-    return np.asarray(starts[following < starts + DAY])
+    return np.asarray(starts[priced[priced.searchsorted(starts)] < starts + DAY])
 
 
 def before(table: Table, end: int) -> Table:
@@ -149,18 +139,8 @@ def _thin(window: Table, variety: Variety, rng: Generator) -> Table:
         days = rng.choice([2, 3, 7, 14, 28, 28, 28, 30, rng.uniform(2, 14), rng.uniform(14, 84)])
         prices[: -int(days * per_day)] = np.nan
     if rng.random() < variety.fewer_covariates and len(names):
-        weather = np.isin(names, list(WEATHER))
-        some = rng.random(len(names)) < 0.6
-        choices = [
-            weather,
-            weather | (names == "load"),
-            ~weather,
-            ~weather,
-            some,
-            some,
-            names == "load",
-            some & False,
-        ]
+        weather, load, some = np.isin(names, list(WEATHER)), names == "load", rng.random(len(names)) < 0.6
+        choices = [weather, weather | load, ~weather, ~weather, some, some, load, some & False]
         keep = choices[rng.integers(len(choices))]
         names, covariates = names[keep], covariates[keep]
     if rng.random() < variety.unnamed:
@@ -197,6 +177,3 @@ def _disguise(names: list[str], covariates: Floats, rng: Generator) -> tuple[NDA
         rows["noise"] = noise
     hidden = rng.random(len(rows)) < rng.choice([0, 0.5, 1])
     return np.where(hidden, "other", list(rows)), np.array(list(rows.values())).reshape(len(rows), len(noise))
-
-
-_LATER = np.array([5, 3, 2, 2, 2, 2, 1]) / 17

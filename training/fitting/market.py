@@ -2,35 +2,35 @@
 
 import hashlib
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from math import ceil
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from spotcast.model import networks
-from spotcast.model.availability import Availability, availability, replay
-from spotcast.model.bundle import Bundle, Source
+from spotcast.model.availability import replay
+from spotcast.model.bundle import Bundle, Registry, Source, bundled, open_bundle
 from spotcast.model.data.series import DAY, HOUR, Floats, Ints
 from spotcast.model.data.table import Table
 from spotcast.model.distribution import NETWORK_QUANTILES
 from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.networks import Network
-from spotcast.model.options import IssueOptions
-from spotcast.training.evaluation.metrics import Errors, errors, outcomes
-from spotcast.training.fitting.examples import LEAD_DAYS, Draw, Example, Variety, before, draw, midnights
+from spotcast.model.query import horizon_steps
+from spotcast.training.evaluation.metrics import errors, outcomes
+from spotcast.training.fitting.examples import LEAD_DAYS, Draw, Example, Variety, before, draw
 from spotcast.training.fitting.fit import FitPlan, collate, evaluate, fit
-from spotcast.training.fitting.loss import Loss
-from spotcast.training.fitting.market_correction import MOST_DAYS, DayExamples, daily_examples, fit_correction
-from spotcast.training.store.export import check_target, export, graph_sizes
+from spotcast.training.fitting.market_correction import MOST_DAYS, DayExamples, day_examples, fit_correction
+from spotcast.training.options import TrainOptions
+from spotcast.training.prepare import Prepared
+from spotcast.training.store.export import export, graph_sizes, to_bundle, trial
+from spotcast.training.store.versions import check_target
 
 MIN_DAYS = 28
 HELD_OUT = 0.15  # of the days, for validation; in an experiment, as many again for the test
@@ -42,43 +42,26 @@ _VARIETY = Variety(
 )
 # Random weights have met no short history or later day, and would give those bands that are too narrow.
 _WIDER = replace(_VARIETY, later_day=0.25, short_history=0.3, fewer_covariates=0.25, gaps=0.08)
+_FURTHEST = 30 * DAY
 
 
-@dataclass(frozen=True)
-class Options:
-    architecture: str = networks.DEFAULT  # when there is no bundle to start from
-    loss: Loss = "pinball"
-    seed: int = 0
-    steps: int | None = None
-    experiment: bool = False  # split 70/15/15, and never fit the last 30%
-    lead_days: int | None = None  # at least LEAD_DAYS; by default, as many as the base has
-    settings: Mapping[str, int | float | str] = field(default_factory=dict)  # of the network
+def train(series: Sequence[Prepared], out: Path, options: TrainOptions) -> Bundle:
+    """Fits one model to all the `series`, and writes its bundle to `out`.
 
-
-class Days(NamedTuple):
-    """Of one series, to learn from or to score."""
-
-    table: Table
-    known: Availability
-    starts: Ints
-
-
-def train(
-    given: Table | Sequence[tuple[Table, Availability]], base: Bundle | None, out: Path, options: Options
-) -> Bundle:
-    """Stops early on the later days, then fits those too unless this is an experiment.
-
-    Run again with the same data and options, an interrupted training resumes from its last checkpoint.
-    Its scores are of forecasts from what was available: for a plain table, at the market's gate closure.
+    It stops early on the later days, then fits those too unless this is an experiment. Run again with the
+    same data and options, an interrupted training resumes from its last checkpoint.
     """
+    if len({one.table.step for one in series}) > 1:
+        raise InputError("prices", "some series are hourly and some finer; train a model for each kind")
+    base, step = _base(series[0].table.step, options), series[0].known.step
+    lead_days = max(_reach(base), LEAD_DAYS)
+    if options.horizon is not None:  # with room for a clock change or a bridged origin
+        lead_days = max(horizon_steps(options.horizon, step, _FURTHEST // step) * step // DAY + 1, LEAD_DAYS)
     check_target(out)
-    given = [(given, availability(given, (), IssueOptions()))] if isinstance(given, Table) else given
-    series = [Days(table, known, midnights(table)) for table, known in given]
-    if (most := max(len(one.starts) for one in series)) < MIN_DAYS:
+    if (most := max(len(one.days) for one in series)) < MIN_DAYS:
         raise InputError("prices", f"expected at least {MIN_DAYS + 2} days to train on, found {most + 2}")
-    lead_days = max(options.lead_days or _reach(base), LEAD_DAYS)
-    held = round(HELD_OUT * sum(len(one.starts) for one in series))
-    seen, test = _split(series, held) if options.experiment else ([s for s in series if len(s.starts)], [])
+    held = round(HELD_OUT * sum(len(one.days) for one in series))
+    seen, test = _split(series, held) if options.experiment else ([s for s in series if len(s.days)], [])
     work = out.resolve().with_name(f".{out.resolve().name}.checkpoints")
     network, scores = _fit(seen, held, lead_days, base, options, work / _fingerprint(series, base, options))
 
@@ -86,7 +69,7 @@ def train(
         scores |= _scores("test", network, test)
     own = {repr(source): source for source in (source_of(one.table) for one in seen)}
     sources = [*(base.manifest.trained_on if base else []), *own.values()]
-    bundle = export(network, out, out.resolve().name, sources, scores, graph_sizes(lead_days))
+    bundle = export(to_bundle(network, out.resolve().name, sources, scores, graph_sizes(lead_days)), out)
     shutil.rmtree(work, ignore_errors=True)
     return bundle
 
@@ -100,7 +83,7 @@ def update(
 ) -> None:
     """The weekly update: a few warm-started steps, weighted to the last months, and the correction anew.
 
-    `days` are the `daily_examples` of all the market's midnights, in order.
+    `days` are the `day_examples` of all the market's midnights, in order.
     """
     network.remove_correction()
     chances = _chances(np.arange(len(days)), half_life)
@@ -109,55 +92,69 @@ def update(
     fit_correction(network, days, covariates)
 
 
+def _base(step: int, options: TrainOptions) -> Bundle | None:
+    """The bundle to start from. Another architecture than the bundled model's days from scratch."""
+    if options.from_scratch:
+        if options.model:
+            raise InputError("from_scratch", "cannot be used with `model`, which names weights to start from")
+        return None
+    base = Registry(tuple([open_bundle(options.model)] if options.model else bundled())).bundle_for(step)
+    if options.arch in (None, own := base.manifest.architecture):
+        return base
+    if options.model:
+        raise InputError("arch", f"expected {own}, which {options.model} holds; found {options.arch}")
+    return None
+
+
 def _reach(base: Bundle | None) -> int:
     """In lead days."""
     return base.manifest.horizon * base.manifest.step // DAY if base else 0
 
 
-def _split(series: Sequence[Days], held: int) -> tuple[list[Days], list[Days]]:
+def _split(series: Sequence[Prepared], held: int) -> tuple[list[Prepared], list[Prepared]]:
     """Before the last `held` days, and those. One time divides all series, since prices move together."""
-    cut = int(np.sort(np.concatenate([one.starts for one in series]))[-held])
-    earlier = [Days(before(table, cut), known, starts[starts < cut]) for table, known, starts in series]
-    later = [Days(table, known, starts[starts >= cut]) for table, known, starts in series]
-    return [one for one in earlier if len(one.starts)], [one for one in later if len(one.starts)]
+    cut = int(np.sort(np.concatenate([one.days for one in series]))[-held])
+    earlier = [Prepared(before(table, cut), known, days[days < cut]) for table, known, days in series]
+    later = [Prepared(table, known, days[days >= cut]) for table, known, days in series]
+    return [one for one in earlier if len(one.days)], [one for one in later if len(one.days)]
 
 
-def _sample(series: Sequence[Days]) -> list[tuple[Table, int]]:
+def _sample(series: Sequence[Prepared]) -> list[tuple[Table, int]]:
     """In order of time: one series' latest MOST_DAYS, or as many of several series'."""
-    days = [(one.table, day) for one in series for day in one.starts[-MOST_DAYS:].tolist()]
+    days = [(one.table, day) for one in series for day in one.days[-MOST_DAYS:].tolist()]
     chosen = np.random.default_rng(0).permutation(len(days))[:MOST_DAYS]
     return sorted((days[at] for at in chosen), key=lambda pair: pair[1])
 
 
-def _pooled(series: Sequence[Days], half_life: float, variety: Variety) -> Draw:
-    sources = [recent(one.table, one.starts, half_life, variety) for one in series]
+def _pooled(series: Sequence[Prepared], half_life: float, variety: Variety) -> Draw:
+    sources = [recent(one.table, one.days, half_life, variety) for one in series]
     return lambda rng: sources[rng.integers(len(sources))](rng)
 
 
 def _fit(
-    series: Sequence[Days],
+    series: Sequence[Prepared],
     held: int,
     lead_days: int,
     base: Bundle | None,
-    options: Options,
+    options: TrainOptions,
     checkpoints: Path,
 ) -> tuple[Network, dict[str, float]]:
     """The last `held` days decide when to stop, and whether the steps and the correction help at all."""
     torch.manual_seed(options.seed)
-    settings = {**options.settings, "per_hour": HOUR // series[0].table.step}
-    start = networks.load(base, options.settings) if base else networks.build(options.architecture, settings)
+    settings = options.model_dump(include={"window", "mask", "period"}, exclude_none=True)
+    anew = settings | {"per_hour": HOUR // series[0].table.step}
+    start = networks.load(base, settings) if base else networks.build(options.arch or networks.DEFAULT, anew)
     start.remove_correction()
     factor, start.config = start.config.widening, replace(start.config, widening=1.0)
     plan = FINE_TUNE if base else FROM_SCRATCH
     # A few months cannot feed as many steps as years do.
-    steps = options.steps or min(plan.steps, 100 + sum(len(one.starts) for one in series))
+    steps = options.steps or min(plan.steps, 100 + sum(len(one.days) for one in series))
     plan = replace(plan, steps=steps, loss=options.loss, seed=options.seed)
 
     early, late = _split(series, held)
     names = list(dict.fromkeys(name for one in series for name in one.table.names))
     earlier, held_out = (
-        [found for table, day in _sample(part) for found in daily_examples(table, np.array([day]))]
-        for part in (early, late)
+        [found for day in _sample(part) if (found := day_examples(*day))] for part in (early, late)
     )
     later = [day[0] for day in held_out]
     if not earlier or not later:
@@ -165,7 +162,7 @@ def _fit(
         raise InputError("prices", cause)
     variety = _VARIETY if base else _WIDER
     if lead_days > LEAD_DAYS:
-        if max(len(one.starts) for one in late) < lead_days:
+        if max(len(one.days) for one in late) < lead_days:
             cause = f"{lead_days} lead days need at least {ceil(lead_days / HELD_OUT) + 2} days of prices"
             raise InputError("horizon", f"{cause}, to validate the last. Give a shorter one, such as P7D")
         variety = replace(variety, far_day=0.25, lead_days=lead_days)
@@ -183,8 +180,7 @@ def _fit(
     losses = [evaluate(network, later, plan.loss) for network, _, _ in candidates]
     network, taken, is_corrected = candidates[np.argmin(losses)]
     if _reach(base) < lead_days:
-        each = [later_days(one.table, one.starts, variety, ceil(400 / len(late))) for one in late]
-        factor = widening(network, [example for examples in each for example in examples])
+        factor = widening(network, [(one.table, one.days) for one in late], variety, ceil(400 / len(late)))
     scores = _scores("validation", network, late)
 
     if not options.experiment:
@@ -198,17 +194,16 @@ def _fit(
     return network, scores
 
 
-def later_days(table: Table, days: Ints, variety: Variety, count: int) -> list[Example]:
-    rng, variety = np.random.default_rng(0), replace(variety, later_day=1)
-    return list(filter(None, (draw(table, int(day), variety, rng) for day in rng.choice(days, count))))
-
-
 @torch.no_grad()
-def widening(network: Network, examples: Sequence[Example]) -> float:
-    """The factor, from 1 to 2, at which the 10-90% band holds 80% of the prices on `later_days`.
+def widening(network: Network, series: Sequence[tuple[Table, Ints]], variety: Variety, count: int) -> float:
+    """The factor, from 1 to 2, at which the 10-90% band holds 80% of the prices after the first lead day.
 
-    A network's data has few independent weeks, so it grows too sure of them.
+    A network's data has few independent weeks, so it grows too sure of them. Each series has `count` draws.
     """
+    examples, variety = list[Example](), replace(variety, later_day=1)
+    for table, days in series:
+        rng = np.random.default_rng(0)
+        examples += filter(None, (draw(table, int(day), variety, rng) for day in rng.choice(days, count)))
     if not examples:
         return 1.0
     inputs, outcome = collate(examples)
@@ -220,14 +215,9 @@ def widening(network: Network, examples: Sequence[Example]) -> float:
 
 
 def source_of(table: Table) -> Source:
-    first, last = table.start + table.step * np.flatnonzero(np.isfinite(table.prices))[[0, -1]]
-    start, until = (datetime.fromtimestamp(int(time), UTC) for time in (first, last + table.step))
-    return Source(
-        market=table.market.name or table.market.timezone,
-        country=table.market.country,
-        start=start,
-        until=until,
-    )
+    market, priced = table.market, table.priced_times
+    start, until = (datetime.fromtimestamp(int(time), UTC) for time in (priced[0], priced[-1] + table.step))
+    return Source(market=market.name or market.timezone, country=market.country, start=start, until=until)
 
 
 def recent(table: Table, days: Ints, half_life: float, variety: Variety = _VARIETY) -> Draw:
@@ -241,27 +231,21 @@ def _chances(days: Ints, half_life: float) -> Floats:
     return np.asarray(weights / weights.sum())
 
 
-def _scores(split: str, network: Network, series: Sequence[Days]) -> dict[str, float]:
+def _scores(split: str, network: Network, series: Sequence[Prepared]) -> dict[str, float]:
     """Of the exported graph, over the steps of all series: the MAE, and the share within the 10-90% band."""
+    forecaster = Forecaster([trial(network, any(one.known.real_time for one in series))])
     horizon = DAY // series[0].table.step
-
-    def scored(series: Sequence[Days]) -> Errors:
-        run = partial(replay, forecaster, horizon=horizon, feed_checks=False)  # the tables have had them
-        ours = [run(one.table, one.starts, known=one.known) for one in series]
-        return errors(np.vstack([outcomes(s.table, s.starts, horizon) for s in series]), np.vstack(ours))
-
-    with TemporaryDirectory() as folder:
-        sizes = [(1 + any(one.known.real_time for one in series), 1)]
-        forecaster = Forecaster([export(network, Path(folder, split), split, sizes=sizes, explained=False)])
-        found = scored(series)
-        scores = {"mae": found.mae, "coverage": found.coverage["80"]}
-        if any(set(one.known.late) & set(one.table.names) for one in series):
-            with_late = [one._replace(known=one.known.with_late()) for one in series]
-            scores["mae_with_late_covariates"] = scored(with_late).mae
+    run = partial(replay, forecaster, horizon=horizon, feed_checks=False)  # the tables have had them
+    outcome = np.vstack([outcomes(one.table, one.days, horizon) for one in series])
+    found = errors(outcome, np.vstack([run(table, days, known=known) for table, known, days in series]))
+    scores = {"mae": found.mae, "coverage": found.coverage["80"]}
+    if any(set(one.known.late) & set(one.table.names) for one in series):
+        with_late = [run(table, days, known=known.with_late()) for table, known, days in series]
+        scores["mae_with_late_covariates"] = errors(outcome, np.vstack(with_late)).mae
     return {f"{split}_{name}": value for name, value in scores.items() if value is not None}
 
 
-def _fingerprint(series: Sequence[Days], base: Bundle | None, options: Options) -> str:
+def _fingerprint(series: Sequence[Prepared], base: Bundle | None, options: TrainOptions) -> str:
     """A checkpoint serves only the run that wrote it."""
     digest = hashlib.sha256(repr((base and base.manifest.id, options)).encode())
     for table, _, _ in series:

@@ -1,17 +1,18 @@
 """Fits a network's `MarketCorrection` to what it still misses on one market."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import torch
 
-from spotcast.model.data.series import DAY, Ints
+from spotcast.model.data.series import DAY
 from spotcast.model.data.table import Table
 from spotcast.model.distribution import NETWORK_MEDIAN
 from spotcast.model.networks import Network
 from spotcast.model.networks.layers import Inputs
 from spotcast.model.networks.market_correction import LARGEST, band_width, clock_hours, strength
-from spotcast.training.fitting.examples import Example, Variety, draw, plain
+from spotcast.training.fitting.examples import Example, Variety, draw, example, window_at
 from spotcast.training.fitting.fit import collate
 
 MOST_DAYS = 2200  # six years; older days would count for little
@@ -33,14 +34,12 @@ _OTHER_REQUESTS = Variety(
 DayExamples = list[Example]  # the full request from its midnight, and then another kind of request
 
 
-def daily_examples(table: Table, days: Ints) -> list[DayExamples]:
-    """The others start at other hours or have fewer covariates, so that the correction holds there too."""
-    found = []
-    for day in days.tolist():
-        if usual := plain(table, np.array([day])):
-            other = draw(table, day, _OTHER_REQUESTS, np.random.default_rng(day // DAY))
-            found.append([*usual, other] if other else usual)
-    return found
+def day_examples(table: Table, day: int) -> DayExamples:
+    """The other starts at another hour or has fewer covariates, so that the correction holds there too."""
+    if not (usual := example(table, window_at(table, day))):
+        return []
+    other = draw(table, day, _OTHER_REQUESTS, np.random.default_rng(day // DAY))
+    return [usual, other] if other else [usual]
 
 
 @torch.no_grad()
@@ -48,10 +47,9 @@ def fit_correction(network: Network, days: Sequence[DayExamples], covariates: Se
     """`days` are in order. An earlier correction is replaced."""
     days = days[-MOST_DAYS:]
     network.remove_correction()
-    examples = [example for day in days for example in day]
-    forecast = torch.cat(
-        [network(**collate(examples[at : at + 128])[0]) for at in range(0, len(examples), 128)]
-    )
+    examples = list(chain.from_iterable(days))
+    batches = (examples[at : at + 128] for at in range(0, len(examples), 128))
+    forecast = torch.cat([network(**collate(batch)[0]) for batch in batches])
     tensors, outcome = collate(examples)
     inputs, correction = Inputs(**tensors), network.add_correction()
     correction.covariates = tuple(covariates)

@@ -7,34 +7,31 @@ those days on, so a model in service trails the data by the gate's length and ne
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import cast
 
 import numpy as np
 
 from spotcast.model import networks
-from spotcast.model.availability import Availability, availability, replay
+from spotcast.model.availability import replay
 from spotcast.model.bundle import FORMAT, Bundle, Manifest, Source, bundled
 from spotcast.model.data.series import DAY, HOUR, Floats, Ints
 from spotcast.model.data.table import Table
 from spotcast.model.data.time import show
 from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster
-from spotcast.model.options import IssueOptions
 from spotcast.training.evaluation.metrics import errors, outcomes
 from spotcast.training.fitting.examples import before, midnights
 from spotcast.training.fitting.market import MIN_DAYS, source_of, update
-from spotcast.training.fitting.market_correction import MOST_DAYS, DayExamples, daily_examples
-from spotcast.training.store.export import export
+from spotcast.training.fitting.market_correction import MOST_DAYS, DayExamples, day_examples
+from spotcast.training.options import RetrainOptions
+from spotcast.training.prepare import Prepared
+from spotcast.training.store.export import to_bundle, trial
 
 GATE_DAYS = 14
 FEWEST_GATE_DAYS = 7  # every weekday once
 _PRICED = 0.75  # of a day's steps, for it to be scored
 # A fortnight's error swings widely by season, so only a large move is called drift.
 _DRIFT_RATIO, _DRIFT_COVERAGE = 1.5, 0.15
-
-DailyExamples = Callable[[Table, Ints], Sequence[DayExamples]]
 
 
 @dataclass(frozen=True)
@@ -75,27 +72,24 @@ class Decision:
 
 
 def challenge(
-    table: Table,
+    series: Prepared,
     incumbent: Bundle,
     name: str,
-    half_life: float = 90,
-    seed: int = 0,
-    examples_of: DailyExamples = daily_examples,
-    feed_checks: bool = True,
-    known: Availability | None = None,
+    options: RetrainOptions,
     at_times: Collection[str] = (),
+    examples_of: Callable[[Table, int], DayExamples] = day_examples,
 ) -> Decision:
     """Updates a copy of `incumbent`, and scores both through ONNX Runtime on days that neither has seen.
 
-    They are scored on what is `known` at the time of issue, with and without the covariates that a request
+    They are scored on what is known at the time of issue, with and without the covariates that a request
     has only `at_times`. The copy learns from days with and without those, and likewise the late ones.
     """
-    manifest, known = incumbent.manifest, known or availability(table, (), IssueOptions())
+    table, known, manifest = series.table, series.known, incumbent.manifest
     days, steps = unseen_days(table, manifest.trained_on)[-GATE_DAYS:], DAY // table.step
 
     def forecasts(bundle: Bundle) -> Floats:
         """(with and without, days, steps, levels + 1)."""
-        run = partial(replay, Forecaster([bundle]), feed_checks=feed_checks, known=known)
+        run = partial(replay, Forecaster([bundle]), feed_checks=options.feed_checks, known=known)
         return np.array([run(each, days, steps) for each in _with_and_without(table, at_times)])
 
     def scored(values: Floats) -> Score:
@@ -123,24 +117,20 @@ def challenge(
         return Decision(reason, days.tolist(), standing, drift=drift)
 
     pasts = _with_and_without(past, {*at_times, *known.late} & {*past.names})
-    earlier = _with_own_step(past, midnights(past))[-MOST_DAYS:]
-    learnt = [
-        each for day in earlier for each in examples_of(pasts[day // DAY % len(pasts)], np.array([day]))
-    ]
+    earlier = _with_own_step(past, midnights(past))[-MOST_DAYS:].tolist()
+    learnt = [found for day in earlier if (found := examples_of(pasts[day // DAY % len(pasts)], day))]
     if len(learnt) < MIN_DAYS:
         cause = f"expected {MIN_DAYS} days to learn from before the {len(days)} held out, found {len(learnt)}"
         raise InputError("prices", cause)
 
     network = networks.load(base)
-    update(network, learnt, table.names, seed, half_life)
-    with TemporaryDirectory() as scratch:
-        trial = export(network, Path(scratch, name), name, sizes=[(1 + known.real_time, 1)], explained=False)
-        score = scored(forecasts(trial))
-        if not score.beats(standing):
-            return Decision("the candidate is not better", days.tolist(), standing, score, drift)
-        sizes = [(graph.horizon * manifest.step // DAY, graph.batch) for graph in manifest.graphs]
-        scores = {"gate_mae": score.mae, "gate_coverage": score.coverage, "gate_days": len(days)}
-        winner = export(network, trial.path, name, _joined(manifest.trained_on, source), scores, sizes)
+    update(network, learnt, table.names, options.seed, options.half_life)
+    score = scored(forecasts(trial(network, known.real_time)))
+    if not score.beats(standing):
+        return Decision("the candidate is not better", days.tolist(), standing, score, drift)
+    sizes = [(graph.horizon * manifest.step // DAY, graph.batch) for graph in manifest.graphs]
+    scores = {"gate_mae": score.mae, "gate_coverage": score.coverage, "gate_days": len(days)}
+    winner = to_bundle(network, name, _joined(manifest.trained_on, source), scores, sizes)
     return Decision("the candidate is better", days.tolist(), standing, score, drift, winner)
 
 

@@ -3,7 +3,7 @@
 DATA is the folder of market data. An interrupted run resumes from its checkpoint.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from datetime import date
 from functools import partial
@@ -18,23 +18,24 @@ from spotcast.model.bundle import BUNDLED, open_bundle
 from spotcast.model.data.markets import PRESETS
 from spotcast.model.data.series import FIVE_MINUTES, HOUR, QUARTER
 from spotcast.model.data.table import Table
-from spotcast.model.data.time import midnights
+from spotcast.model.data.time import start_of_day
 from spotcast.model.networks import Network
 from spotcast.model.networks.refiner import Refiner
 from spotcast.training.fitting import examples
-from spotcast.training.fitting.examples import Draw, Example, Variety, before
+from spotcast.training.fitting.examples import Draw, Variety, before
 from spotcast.training.fitting.fit import FitPlan, fit
-from spotcast.training.fitting.market import later_days, source_of, widening
+from spotcast.training.fitting.market import source_of, widening
 from spotcast.training.pretrain import corpus, refining
 from spotcast.training.pretrain.dataset import BENCHMARK, benchmark, read_table, world
-from spotcast.training.store.export import export
+from spotcast.training.store.export import export, to_bundle
 
 HOURLY = FitPlan(steps=20_000, rate=2e-3, uses=6, memory=200_000, checks=10, patience=10, blend=True)
 QUARTER_HOURLY = FitPlan(steps=3_500, rate=6e-4, uses=6, checks=5, patience=5, blend=True)
 REFINER = FitPlan(steps=2_340, rate=3e-3, batch=128, memory=200_000, decay=0.3, loss="gentle", checks=4)
 _REFINERS = {"hourly": REFINER, "quarter-hourly": replace(REFINER, steps=1_840, rate=2e-3)}
 _DROPOUT = 0.3
-_FIRST_WEATHER, _FIRST_QUARTERS = date(2024, 2, 1), date(2025, 10, 1)
+_FIRST_WEATHER = start_of_day("Europe/Berlin", date(2024, 2, 1))
+_FIRST_QUARTERS = start_of_day("Europe/Berlin", date(2025, 10, 1))
 _HOURS_UNTIL, _QUARTERS_UNTIL = date(2025, 1, 1), date(2025, 12, 1)
 _BOTH_STEPS = ["hourly", "quarter-hourly"]
 
@@ -42,7 +43,7 @@ _BOTH_STEPS = ["hourly", "quarter-hourly"]
 def hourly(data: Path, checkpoint: Path, start: Path | None) -> None:
     europe = _europe(data, HOUR)
     others = _outside_europe(data, HOUR)
-    with_weather = corpus.real([t for t in europe if "wind_speed" in t.names], _midnight(_FIRST_WEATHER))
+    with_weather = corpus.real([t for t in europe if "wind_speed" in t.names], _FIRST_WEATHER)
     real = corpus.mixture((1, corpus.real(europe)), (1, corpus.real(others)))
     simulated = corpus.mixture((1, corpus.repriced(europe)), (1, corpus.simulated(HOUR)))
     days = corpus.mixture(
@@ -63,7 +64,7 @@ def hourly(data: Path, checkpoint: Path, start: Path | None) -> None:
     sources += [
         s for s in (base.manifest.trained_on if base else []) if (s.market, s.start, s.until) not in spans
     ]
-    export(network, BUNDLED / "hourly", "spotcast-hourly-1", sources, scores)
+    export(to_bundle(network, "spotcast-hourly-1", sources, scores), BUNDLED / "hourly")
 
 
 def quarter_hourly(data: Path, checkpoint: Path) -> None:
@@ -77,7 +78,7 @@ def quarter_hourly(data: Path, checkpoint: Path) -> None:
     europe = _europe(data, QUARTER)
     others = _outside_europe(data, QUARTER)
     fine = corpus.real([table for table in others if table.market.country != "US"])  # ERCOT's are hourly
-    native, simulated = corpus.real(europe, _midnight(_FIRST_QUARTERS)), corpus.simulated(QUARTER)
+    native, simulated = corpus.real(europe, _FIRST_QUARTERS), corpus.simulated(QUARTER)
     smoothed = corpus.smoothed(corpus.real([*europe, *others]))
     days = corpus.mixture(
         (0.12, native),
@@ -90,7 +91,7 @@ def quarter_hourly(data: Path, checkpoint: Path) -> None:
     source = corpus.examples(days, Variety(coarse=0.25))
     scores = _fit(network, source, QUARTER_HOURLY, _validation(data, QUARTER), checkpoint)
     sources = [*base.manifest.trained_on, *map(source_of, europe)]
-    export(network, BUNDLED / "quarter-hourly", "spotcast-quarter-hourly-1", sources, scores)
+    export(to_bundle(network, "spotcast-quarter-hourly-1", sources, scores), BUNDLED / "quarter-hourly")
 
 
 def hourly_refiner(data: Path, checkpoint: Path) -> None:
@@ -102,8 +103,8 @@ def hourly_refiner(data: Path, checkpoint: Path) -> None:
 def quarter_hourly_refiner(data: Path, checkpoint: Path) -> None:
     """The hourly refiner, taught shorter steps. With it, one model forecasts at both of them."""
     markets = [each for each in world(data, "real-time").values() if each.may_train]
-    fives = [before(each.table(each.step), _midnight(_HOURS_UNTIL, each.market.timezone)) for each in markets]
-    native = corpus.real(_europe(data, QUARTER), _midnight(_FIRST_QUARTERS))
+    fives = _until(_HOURS_UNTIL, (each.table(each.step) for each in markets))
+    native = corpus.real(_europe(data, QUARTER), _FIRST_QUARTERS)
     source = refining.shorter_steps(native, _outside_europe(data, QUARTER), fives)
     start = networks.load(open_bundle(BUNDLED / "hourly")).refiner
     steps = {"quarter-hourly": QUARTER, "five-minute": FIVE_MINUTES}
@@ -135,16 +136,14 @@ def _refine(
     sources = seen + [each for each in map(source_of, added) if each not in seen]
     for name, step in steps.items():
         network.refiner, network.config = refiner, replace(network.config, per_hour=HOUR // step)
-        export(network, BUNDLED / name, f"spotcast-{name}-1", sources, scores)
+        export(to_bundle(network, f"spotcast-{name}-1", sources, scores), BUNDLED / name)
 
 
 def _europe(data: Path, step: int) -> list[Table]:
     folders, until = (["hourly"], _HOURS_UNTIL) if step == HOUR else (_BOTH_STEPS, _QUARTERS_UNTIL)
     zones = sorted({path.stem for path in data.glob(f"{folders[-1]}/*.parquet")} - {"AU-TAS1", "CN"})
-    tables = (
-        read_table([data / each / f"{zone}.parquet" for each in folders], PRESETS[zone]) for zone in zones
-    )
-    return [before(table, _midnight(until, table.market.timezone)) for table in tables]
+    paths = {zone: [data / folder / f"{zone}.parquet" for folder in folders] for zone in zones}
+    return _until(until, (read_table(paths[zone], PRESETS[zone]) for zone in zones))
 
 
 def _outside_europe(data: Path, step: int) -> list[Table]:
@@ -155,20 +154,18 @@ def _outside_europe(data: Path, step: int) -> list[Table]:
         if each.may_train and each.market.country not in ("DE", "SE")
     ]
     tables.append(read_table([data / "quarter-hourly" / "AU-TAS1.parquet"], PRESETS["AU-TAS1"], step=step))
-    return [before(table, _midnight(_HOURS_UNTIL, table.market.timezone)) for table in tables]
+    return _until(_HOURS_UNTIL, tables)
 
 
 def _fit(
     network: Network, source: Draw, plan: FitPlan, unseen: list[Table], checkpoint: Path
 ) -> dict[str, float]:
     network.config, network.refiner = replace(network.config, widening=1.0), Refiner().requires_grad_(False)
-    fitted = fit(
-        network, source, plan, [example for table in unseen for example in _sample(table)], checkpoint
-    )
-    later = [
-        each for table in unseen for each in later_days(table, examples.midnights(table)[28:], Variety(), 100)
-    ]
-    network.config = replace(network.config, widening=widening(network, later))
+    days = [(table, examples.midnights(table)[28:]) for table in unseen]
+    # An odd stride, to some 120 days of each market.
+    validation = [each for table, of in days for each in examples.plain(table, of[:: len(of) // 120 | 1])]
+    fitted = fit(network, source, plan, validation, checkpoint)
+    network.config = replace(network.config, widening=widening(network, days, Variety(), 100))
     return fitted.scores
 
 
@@ -185,13 +182,8 @@ def _validation(data: Path, step: int) -> list[Table]:
     return [table for table in tables if table.step == step]
 
 
-def _sample(table: Table, days: int = 120) -> list[Example]:
-    every = examples.midnights(table)[28:]
-    return examples.plain(table, every[:: max(len(every) // days, 1) | 1])
-
-
-def _midnight(day: date, timezone: str = "Europe/Berlin") -> int:
-    return int(midnights(timezone, day, day)[0])
+def _until(day: date, tables: Iterable[Table]) -> list[Table]:
+    return [before(table, start_of_day(table.market.timezone, day)) for table in tables]
 
 
 def main(

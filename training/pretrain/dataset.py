@@ -13,7 +13,7 @@ from spotcast.model.data.align import align, read_prices
 from spotcast.model.data.markets import PRESETS, Market
 from spotcast.model.data.series import DAY, Ints, Series
 from spotcast.model.data.table import Table
-from spotcast.model.data.time import midnights
+from spotcast.model.data.time import start_of_day
 from spotcast.training.fitting.examples import before
 
 # The markets of Lago et al. (2021), and whose holidays they keep. Their stamps are local time, labelled UTC.
@@ -77,6 +77,6 @@ def world(data: Path, folder: str = "world") -> dict[str, WorldMarket]:
             ),
             step=60 * int(row["step_minutes"]),
             may_train=row["use"] == "train",
-            test_from=int(midnights(row["timezone"], day, day)[0]) if day else None,
+            test_from=start_of_day(row["timezone"], day) if day else None,
         )
     return markets

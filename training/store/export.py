@@ -7,7 +7,7 @@ import json
 import logging
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -32,8 +32,6 @@ from spotcast.training.fitting.fit import stack
 from spotcast.training.store.durable import write_folder
 from spotcast.training.store.versions import check_target
 
-__all__ = ["check_target", "export"]
-
 EXPLANATION = "explain.onnx"
 TOLERANCE = 1e-3  # in scaled prices, where 1 is the usual distance of a price from the week's median
 _traced: dict[str, bytes] = {}  # tracing is slow, and does not depend on the weights
@@ -48,17 +46,27 @@ def graph_sizes(lead_days: int = LEAD_DAYS) -> list[tuple[int, int]]:
     return [*product((1, 2), (1, 16, 64)), (LEAD_DAYS, 1), (LEAD_DAYS, 64), *longer]
 
 
-def export(
+def export(bundle: Bundle, out: Path) -> Bundle:
+    """`out` appears whole or not at all. A bundle that is there already is replaced."""
+    check_target(out)
+    write_folder(out, bundle.files)
+    return replace(bundle, path=out.resolve())
+
+
+def trial(network: Network, real_time: bool) -> Bundle:
+    """Only the graph that scores the next day. A `real_time` forecast first bridges the day of issue."""
+    return to_bundle(network, "trial", sizes=[(1 + real_time, 1)], explained=False)
+
+
+def to_bundle(
     network: Network,
-    out: Path,
     name: str,
     trained_on: Sequence[Source] = (),
     scores: Mapping[str, float] | None = None,
     sizes: Sequence[tuple[int, int]] = tuple(graph_sizes()),
     explained: bool = True,
 ) -> Bundle:
-    """`out` appears whole or not at all. A bundle that is there already is replaced."""
-    check_target(out)
+    """It is held in memory."""
     per_hour, weights = network.config.per_hour, save(network.state_dict())
     graphs = [
         Graph(file=f"{days}d-x{batch}.onnx", horizon=24 * per_hour * days, batch=batch)
@@ -87,9 +95,7 @@ def export(
         files[graph.file] = _checked_graph(outputs, graph, manifest.step, weights)
         graph.digest = digest(files[graph.file])
     files[MANIFEST] = (manifest.model_dump_json(indent=1) + "\n").encode()
-    check_target(out)  # tracing took a while
-    write_folder(out, files)
-    return Bundle(out.resolve(), manifest, files)
+    return Bundle(Path(name), manifest, files)
 
 
 class _Outputs(nn.Module):

@@ -4,7 +4,7 @@ from onnx import TensorProto, helper
 
 from spotcast.model import networks
 from spotcast.model.bundle import bundled
-from spotcast.training.store.export import export
+from spotcast.training.store.export import export, to_bundle
 from tests.cuda import FLOAT, nodes_without_kernel
 
 GRAPHS = [bundle.path / graph.file for bundle in bundled() for graph in bundle.manifest.graphs]
@@ -19,7 +19,7 @@ def test_every_node_of_a_bundled_graph_has_a_cuda_kernel(path, tmp_path):
 def test_every_node_of_a_fine_tuned_graph_has_a_cuda_kernel(days, tmp_path):
     network = networks.load(bundled()[0])
     network.add_correction()
-    bundle = export(network, tmp_path / "own", "own", sizes=[(days, 1)], explained=False)
+    bundle = export(to_bundle(network, "own", sizes=[(days, 1)], explained=False), tmp_path / "own")
     assert nodes_without_kernel(bundle.path / bundle.manifest.graphs[0].file, tmp_path) == []
 
 

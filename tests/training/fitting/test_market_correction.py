@@ -15,13 +15,13 @@ from spotcast.model.forecaster import Forecaster
 from spotcast.training.fitting.examples import example, midnights, window_at
 from spotcast.training.fitting.fit import collate
 from spotcast.training.fitting.market import update
-from spotcast.training.fitting.market_correction import daily_examples, fit_correction
-from spotcast.training.store.export import export
+from spotcast.training.fitting.market_correction import day_examples, fit_correction
+from spotcast.training.store.export import to_bundle
 
 WHOLE = simulate(4, 130)
 MARKET = WHOLE.with_covariates(["load", "solar", "temperature"])
 DAYS = midnights(MARKET)[30:]
-EXAMPLES = daily_examples(MARKET, DAYS[:80])
+EXAMPLES = [day_examples(MARKET, day) for day in DAYS[:80].tolist()]
 MIDDLE, UPPER = NETWORK_QUANTILES.index(0.5), NETWORK_QUANTILES.index(0.75)
 
 
@@ -74,8 +74,8 @@ def test_a_few_weeks_teach_next_to_nothing():
 
 
 def test_the_correction_yields_to_a_new_covariate_as_far_as_that_explains_the_price(corrected, tmp_path):
-    own = export(corrected, tmp_path / "own", "own", sizes=[(2, 1)], explained=False)
-    usual = export(base(), tmp_path / "usual", "usual", sizes=[(2, 1)], explained=False)
+    own = to_bundle(corrected, "own", sizes=[(2, 1)], explained=False)
+    usual = to_bundle(base(), "usual", sizes=[(2, 1)], explained=False)
     noise = np.random.default_rng(0).normal(size=len(MARKET.prices))
 
     def rise(extra):

@@ -15,7 +15,7 @@ from spotcast.model.forecaster import Forecaster
 from spotcast.training.fitting.examples import window_at
 from spotcast.training.fitting.fit import stack
 from spotcast.training.store import export as exporting
-from spotcast.training.store.export import export
+from spotcast.training.store.export import export, to_bundle
 
 SMALLEST = [(1, 1)]
 BUNDLES = pytest.mark.parametrize("bundle", bundled(), ids=lambda bundle: bundle.path.name)
@@ -43,19 +43,19 @@ def assert_serves(bundle, made):
 
 
 def test_an_export_replaces_the_earlier_bundle_and_forecasts_like_torch(tmp_path):
-    earlier = export(network(0), tmp_path / "own", "own", sizes=SMALLEST)
-    bundle = export(network(1), tmp_path / "own", "own", sizes=SMALLEST)
+    earlier = export(to_bundle(network(0), "own", sizes=SMALLEST), tmp_path / "own")
+    bundle = export(to_bundle(network(1), "own", sizes=SMALLEST), tmp_path / "own")
     assert bundle.manifest.id != earlier.manifest.id
     assert [path.name for path in tmp_path.iterdir()] == ["own"]
     assert_serves(bundle, network(1))
 
 
 def test_a_graph_that_differs_from_torch_is_refused_and_the_earlier_bundle_stays(tmp_path, monkeypatch):
-    earlier = export(network(0), tmp_path / "own", "own", sizes=SMALLEST)
+    earlier = export(to_bundle(network(0), "own", sizes=SMALLEST), tmp_path / "own")
     other_weights = exporting.save(network(2).state_dict())
     monkeypatch.setattr(exporting, "save", lambda _: other_weights)
     with pytest.raises(BundleError, match="differs from torch"):
-        export(network(1), tmp_path / "own", "own", sizes=SMALLEST)
+        export(to_bundle(network(1), "own", sizes=SMALLEST), tmp_path / "own")
     assert open_bundle(tmp_path / "own").files == earlier.files
     assert [path.name for path in tmp_path.iterdir()] == ["own"]
 
@@ -63,10 +63,10 @@ def test_a_graph_that_differs_from_torch_is_refused_and_the_earlier_bundle_stays
 @pytest.mark.parametrize("is_bundle", [False, True])
 def test_a_folder_with_other_files_is_never_overwritten(tmp_path, is_bundle):
     if is_bundle:
-        export(network(), tmp_path, "own", sizes=SMALLEST)
+        export(to_bundle(network(), "own", sizes=SMALLEST), tmp_path)
     (tmp_path / "prices.csv").write_text("mine")
     with pytest.raises(BundleError, match="bundle"):
-        export(network(), tmp_path, "own", sizes=SMALLEST)
+        export(to_bundle(network(), "own", sizes=SMALLEST), tmp_path)
     assert (tmp_path / "prices.csv").read_text() == "mine"
 
 

@@ -44,7 +44,7 @@ class ScoreOptions(Keywords):
         None, "Local peak hours, such as 8-11,17-22. By default the most expensive third.", Flag("HOURS")
     )
     battery: tuple[float, float] = option(
-        (Battery.power, Battery.energy), "Its power and energy.", Flag("MW,MWH", panel=_BATTERY.panel)
+        (Battery.power, Battery.energy), "The battery's MW and MWh.", Flag("MW,MWH", panel=_BATTERY.panel)
     )
     efficiency: float = option(Battery.efficiency, "Of the round trip, as a fraction.", _BATTERY)
     cycles: float | None = option(

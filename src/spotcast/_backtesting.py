@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from spotcast._frames import Day, Duration, Folder, Markets, options, read_against, read_frame, reading
+from spotcast._help import with_options
 from spotcast._results import BacktestResult, Frame, warn_of_fleet
 from spotcast.app import tasks
 from spotcast.app.files import Reading, read_forecast
@@ -19,6 +20,7 @@ from spotcast.training.options import BacktestOptions, JudgeOptions
 Rival: TypeAlias = Frame | Folder
 
 
+@with_options(BacktestOptions)
 def backtest(
     frame: Frame,
     *,
@@ -58,40 +60,14 @@ def backtest(
     """Forecast past days from what a bidder knew, and score the forecasts.
 
     A covariate is used only if its kind is known in time, its forecast runs are dated by an `issued_at`
-    column, or `known_ahead` names it. The score with the others is given apart.
+    column, or `known_ahead` names it. The score with the others is given apart. `real_time` is needed
+    where the market has both kinds of price, and the column's name does not say which these are.
 
     Parameters
     ----------
-    start, end : str or date
-        The first and the last local day. By default it ends with the prices.
-    every : int, str or timedelta
-        Forecast this often, such as "PT1H", from the prices up to then. The scores then have `by_lead`. By
-        default each day is forecast once, on the day before.
-    horizon : int, str or timedelta
-        Steps from each origin, or a duration. Here a day always has 24 hours.
-    step : int
-        5 for five-minute forecasts. By default the prices' own, but at least 15 minutes.
-    history : int
-        Steps of history to use. By default, all that the model reads.
-    issued : str or time
-        When each day is forecast, such as "09:30" on the day before. By default at gate closure.
-    real_time : bool
-        Prices are known only up to the time of issue. Needed where the market has day-ahead prices too,
-        and the column's name does not say which these are.
-    known_ahead : list
-        Covariates that you have by the time of issue, though they would be left out.
     against : DataFrame, Series or path
         Another forecast, to score on the same steps. It may have `id` and `issued_at`. Give several as a
         list, or as a dict by name.
-    spike : float
-        Score the chances of a price above this.
-    peak : str
-        Local peak hours, such as "8-11,17-22". By default the third with the highest prices.
-    battery : (float, float)
-        Its MW and MWh.
-    efficiency, cycles, wear : float
-        Of its round trip, as a fraction; the most full cycles in a day; and the cost on the energy sold,
-        in the prices' unit.
     price_unit : str
         Such as "EUR/MWh". By default the frame's `attrs["unit"]`, or the preset's currency per MWh.
 
@@ -100,7 +76,8 @@ def backtest(
     Returns
     -------
     BacktestResult
-        With `.scores`, the frames `.summary` and `.forecasts`, and `.report(path)`.
+        With `.scores`, the frames `.summary` and `.forecasts`, and `.report(path)`. With `every`, the
+        scores have `by_lead`.
 
     Examples
     --------

@@ -9,6 +9,7 @@ import orjson
 import pandas as pd
 
 from spotcast._frames import Day, Duration, Folder, Markets, as_pandas, as_text, options, read_frame, reading
+from spotcast._help import with_options
 from spotcast._results import ExplainResult, Frame, fleet_frame, warn, warn_of_fleet
 from spotcast.app import tasks
 from spotcast.app.dispatch.answer import Answer
@@ -18,7 +19,7 @@ from spotcast.app.dispatch.tables import runs_table
 from spotcast.app.dispatch.tariff import tariffs
 from spotcast.app.files import read_any
 from spotcast.app.files.series import notices_of, to_tables
-from spotcast.app.options import FleetOptions, ForecastOptions, RecordOptions
+from spotcast.app.options import FileOptions, FleetOptions, ForecastOptions, LimitOptions, RecordOptions
 from spotcast.model.errors import InputError
 from spotcast.model.query import Forecast
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@with_options(FileOptions, FleetOptions)
 def read(
     *files: str | PathLike[str],
     market: str | None = None,
@@ -45,38 +47,15 @@ def read(
 ) -> pd.DataFrame:
     """Read files as their publishers deliver them, onto one grid, as `spotcast convert` does.
 
+    `time_column` and the keywords after it may differ by file: `clock={"weather.csv": "Europe/London"}`.
+
     Parameters
     ----------
     *files : path
         Prices and covariates: CSV, Excel, Parquet, JSON or XML, also zipped.
-    market : str
-        A preset such as "DE-LU". It gives the clock, and picks among zones' prices.
-    timezone, country : str
-        For any other market: an IANA zone such as "America/Chicago", and an ISO 3166 code.
     covariates : list of str, or dict
         The columns to take; {"wind": "north.csv"} names a file or a column. By default, those that are
         known ahead of time.
-    price_column : str
-        The column, node or sheet of the price, where the files hold several.
-    id_column : str
-        The column that says which series a row is of. By default `id` or `unique_id`.
-    all_series : bool
-        Take every node's rows or column.
-    time_column : str or list of str
-        The column or columns of time, where they are not recognised. This and all that follow may differ
-        by file: {"weather.csv": "stamp"}.
-    time_format : str
-        Their form for `strptime`, such as "%Y%m%d:%H%M", with a space between columns.
-    clock : str
-        Of times without an offset: "local", "UTC", "UTC-5" or an IANA zone.
-    date_order : {"dmy", "mdy", "ymd"}
-        How to read 01/02/2025.
-    stamps : {"start", "end"}
-        Which edge of its interval a time marks, in files that do not say.
-    decimal : {"point", "comma"}
-        The decimal mark, for numbers like 2.790.
-    encoding : str
-        Such as "cp932", for text that is not UTF-8, UTF-16, Windows-1252 or GBK.
 
     Returns
     -------
@@ -104,6 +83,7 @@ def read(
     return fleet_frame(tables, runs_table, notes=list(readings.notes), **agreed)
 
 
+@with_options(LimitOptions, ForecastOptions, Output, FleetOptions, RecordOptions)
 def forecast(
     frame: Frame,
     *,
@@ -145,7 +125,10 @@ def forecast(
     jobs: int | None = None,
     progress: bool = True,
 ) -> Frame:
-    """Forecast the prices that follow those in `frame`.
+    """Forecast the prices that follow those in `frame`, or those before an `origin`.
+
+    Each result is (price * factor + surcharge) * (1 + tax). A `record`, such as "sqlite:///record.db",
+    keeps the forecasts for `score`.
 
     Parameters
     ----------
@@ -157,13 +140,6 @@ def forecast(
         A preset for clock and holidays, such as "DE-LU", or one for each id. Naive times are on that clock.
     timezone, country : str
         For any other market: an IANA zone, by default the frame's own, and an ISO 3166 code.
-    floor, cap : float
-        The market's lowest and highest price. By default, levels that the history keeps sitting at.
-    horizon : int, str or timedelta
-        Steps, or a duration. "P1D" is a local day, of 23 to 25 hours.
-    origin : str or datetime
-        Where the forecast starts; by default after the last price. Later prices are ignored. "tomorrow" is
-        the market's next midnight.
     model : path
         A folder that `train` or `retrain` wrote, instead of the bundled model.
     covariates : list
@@ -174,52 +150,22 @@ def forecast(
         Of naive times: "UTC", "UTC-5", an IANA zone, or "local" where a day of clock change has 24 hours.
     stamps : {"start", "end"}
         Which edge of its interval a time marks; by default the start.
-    feed_checks : bool
-        False takes the values as they are, even those that look like a fault of their feed.
-    step : int, str or timedelta
-        Of the result: 5, 15, 30 or 60 minutes. By default the prices' own, but at least 15.
-    price_unit, unit : str
-        The prices' own unit, such as "EUR/MWh", and the result's: "MWh", "kWh" or "Wh".
-    currency, exchange_rate : str, float
-        The result's currency, such as "SEK", and how much of it one of the prices' own buys.
-    factor, tax : float
-        Each result is (price * factor + surcharge) * (1 + tax).
-    surcharge : float or str
-        In the result's unit: a number, or fees by local months, days and hours, such as
-        "0.10,17-21:0.30,oct-mar sat-sun 0-24:0.05". A later entry wins.
-    export_factor, export_surcharge : float, float or str
-        The same for what is sold, without tax. Either adds the column `export`.
-    quantiles : list of float
-        The levels to give, from 0.01 to 0.99, instead of the usual seven.
-    quantile : float or "mean"
-        What to plan on. It is given as the column `value`.
-    thresholds : list of float
-        Prices in the result's unit. Each gives a column such as `below_0`: the chance of a price under it.
-    scenarios, seed : int
-        Up to 1,000 equally likely paths, as the columns `scenario_1` and so on. The same seed gives the
-        same paths; by default it is 0.
-    daily : bool
-        Adds each whole local day's `baseload`, `peak`, `min`, `max` and `spread` to its rows, as columns
-        such as `spread_mean` and `spread_q0.9`.
-    peak : str
-        The local hours of that peak, such as "8-20" or "8-11,17-22". By default the market's own.
+    price_unit : str
+        The prices' own unit, such as "EUR/MWh".
     format : {"json", "csv", "evcc", "emhass", "eos", "homeassistant", "predbat"}
         Instead of a frame, give what the service would: text for "csv", or else parsed JSON. With many
         series, a dict of those by id.
-    record, id : str
-        A database to keep the forecasts in, such as "sqlite:///record.db", by default SPOTCAST_RECORD; and
-        the name that a lone series is kept under. See `score`.
     jobs : int
         Processes for many series. By default up to one a core, or as `joblib.parallel_config` says.
-    progress : bool
-        Show a bar for many series, in a terminal or a notebook.
 
     Returns
     -------
     DataFrame
         A row a step: your own id and time columns, `start` and `end` on the market's clock, `price` (the
         median), `mean`, and the quantiles `q0.05` to `q0.95`. With many series it has `id` too; one that
-        fails is left out, with a warning, and its error is in `attrs["failed"]`.
+        fails is left out, with a warning, and its error is in `attrs["failed"]`. Options add columns, such as
+        `value` for `quantile`, `export` for `export_factor`, `below_0` for `thresholds`, `scenario_1` for
+        `scenarios`, and `spread_mean` and `spread_q0.9` for `daily`.
 
     Raises
     ------

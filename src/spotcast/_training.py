@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spotcast._frames import Day, Duration, Folder, Markets, options, read_frame, reading
+from spotcast._help import with_options
 from spotcast._results import Frame, TrainedModel, warn, warn_of_fleet
 from spotcast.app import tasks
 from spotcast.model.data.markets import find_market
@@ -16,6 +17,7 @@ from spotcast.training.prepare import prepare
 from spotcast.training.retrain import roll_back
 
 
+@with_options(TrainOptions)
 def train(
     frame: Frame,
     *,
@@ -50,34 +52,13 @@ def train(
 ) -> TrainedModel:
     """Fine-tune the bundled model, or train anew. Many series give one model. It needs the `train` extra.
 
-    It takes at least 30 days of prices, and at best years. An interrupted run resumes.
+    It takes at least 30 days of prices, and at best years. An interrupted run resumes. Other prices and
+    outturns are not learnt from. `issued`, `real_time` and `known_ahead` say what the scored forecasts knew.
 
     Parameters
     ----------
     out : path
         Where to write the bundle; also its name. It may replace a bundle, but nothing else.
-    until : str or date
-        Use only data before this local day, to keep later days for a backtest.
-    model : path
-        The bundle to start from, instead of the bundled one.
-    from_scratch : bool
-        Start from random weights.
-    arch : {"price-transformer", "encoder-decoder", "autoformer"}
-        The network. Another than the bundled model's is trained from scratch.
-    horizon : int, str or timedelta
-        How far it should reach, if over a week: up to "P30D".
-    experiment : bool
-        Split 70/15/15 by time, and score the last 15%. Not for serving.
-    loss : {"pinball", "huber"}
-        For the point forecast.
-    steps : int
-        Gradient steps, at most. By default, by the amount of data.
-    window, mask, period
-        Settings of the network's attention, as for `spotcast train`.
-    seed : int
-        The same seed gives the same model.
-    issued, real_time, known_ahead
-        What the scored forecasts knew, as for `backtest`. Other prices and outturns are not learnt from.
 
     The other parameters are those of `forecast`.
 
@@ -102,6 +83,7 @@ def train(
     return TrainedModel(bundle.path, bundle.manifest.id, bundle.manifest.scores)
 
 
+@with_options(RetrainOptions)
 def retrain(
     frame: Frame | None = None,
     *,
@@ -139,22 +121,6 @@ def retrain(
         All the history that you have. Without it, the live `market` is fetched.
     models : path
         The folder that the service is given. By default SPOTCAST_MODELS, or "models".
-    name : str
-        The model's folder in `models`. By default the market.
-    rollback : bool
-        Return to the last version instead.
-    dry_run : bool
-        Score and report, but promote nothing.
-    hourly : bool
-        Average finer prices into hours.
-    start : str or date
-        How far back to fetch a live market. At first, three years.
-    half_life : int
-        Days in which a day's weight halves.
-    seed : int
-        The same seed gives the same model.
-    issued, real_time, known_ahead
-        What the scored forecasts knew, as for `backtest`.
 
     The other parameters are those of `forecast`.
 

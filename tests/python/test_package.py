@@ -79,10 +79,16 @@ def test_the_wheel_holds_every_file_of_the_package_once_and_nothing_beside_it(tm
 
 
 def test_every_keyword_is_described_by_its_function_or_by_forecast():
+    def listed(function):
+        section = re.search(r"Parameters\n-+\n((?:.+\n)+)", inspect.getdoc(function))[1]
+        entries = re.findall(r"(?m)^\*?(\w[\w, ]*?)(?: : .*)?\n    \S", section)
+        return [name for names in entries for name in names.split(", ")]
+
     for name in ("read", "forecast", "explain", "backtest", "train", "retrain"):
         function = getattr(spotcast, name)
-        described = set(re.findall(r"\w+", function.__doc__ + spotcast.forecast.__doc__))
-        assert set(inspect.signature(function).parameters) <= described
+        own, shared = listed(function), [] if name == "read" else listed(spotcast.forecast)
+        assert set(own) <= set(inspect.signature(function).parameters) <= {*own, *shared}
+        assert len(own) == len(set(own))
         assert name in dir(spotcast)
 
 

@@ -39,10 +39,8 @@ def _drawn(result: Evaluation) -> Iterator[tuple[str, Axes]]:
         yield "The forecast and the outcome", _day(result, 0)
     else:
         yield "Error, day by day", _daily_error(result)
-        title, traded = (
-            "The battery's cumulative profit",
-            [of for of in result.rivals if of in result.profits],
-        )
+        title = "The battery's cumulative profit"
+        traded = [name for name in result.rivals if name in result.profits]
         lacking = [name for name in traded if result.forecasts.lacks_steps(result.rivals[name])]
         yield title, _profits(result, "own", [name for name in traded if name not in lacking])
         for name in lacking:

@@ -145,10 +145,8 @@ def _leads(result: Evaluation) -> dict[str, Scores]:
     leads, rows = result.scores.get("by_lead", []), {}
     for lead in leads:
         if (minutes := lead["minutes"]) in _LEADS or lead is leads[-1]:
-            relative = ratio(lead["mae"], lead["last_price_mae"] or 0)
-            rows[f"{minutes} min" if minutes < 60 else f"{minutes / 60:g} h"] = lead | {
-                "relative_mae": relative
-            }
+            name = f"{minutes} min" if minutes < 60 else f"{minutes / 60:g} h"
+            rows[name] = lead | {"relative_mae": ratio(lead["mae"], lead["last_price_mae"] or 0)}
     return rows
 
 

@@ -1,19 +1,17 @@
 """The training loop, and its checkpoints."""
 
 import copy
-import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import torch
 from rich.console import Console
 from rich.progress import Progress
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -74,8 +72,8 @@ def fit(
     network.to(device)
     average, best = copy.deepcopy(network), copy.deepcopy(network)
     optimisers = _optimisers(network, plan.decay)
-    networks = nn.ModuleDict({"live": network, "average": average, "best": best})
-    state = _restore(checkpoint, networks, optimisers) or {
+    parts: list[nn.Module | Optimizer] = [network, average, best, *optimisers]  # of a checkpoint
+    state = (checkpoint and _restore(checkpoint, parts)) or {
         "step": 0,
         "best_step": 0,
         "best_loss": evaluate(network, validation, plan.loss) if validation else math.inf,
@@ -111,7 +109,7 @@ def fit(
             if validation and title:
                 progress.console.print(f"step {step}: validation loss {score:.4f}")
             if checkpoint:
-                _save(checkpoint, networks, optimisers, state)
+                _save(checkpoint, parts, state)
 
     if plan.blend:
         with torch.no_grad():
@@ -143,7 +141,7 @@ def collate(
     )
 
 
-def _optimisers(network: nn.Module, decay: float) -> list[torch.optim.Optimizer]:
+def _optimisers(network: nn.Module, decay: float) -> list[Optimizer]:
     """Muon for the hidden layers' matrices, and AdamW for the rest."""
     hidden = [p for p in network.parameters() if p.ndim == 2 and min(p.shape) >= _NARROW]
     narrow = [p for p in network.parameters() if p.ndim == 2 and min(p.shape) < _NARROW]
@@ -172,29 +170,18 @@ def _schedule(progress: float) -> float:
     return min(progress / 0.05, (1 - progress) / 0.95)
 
 
-def _save(path: Path, networks: nn.Module, optimisers: Sequence[Optimizer], state: State) -> None:
+def _save(path: Path, parts: Sequence[nn.Module | Optimizer], state: State) -> None:
     """A run's whole state goes into one file, which is replaced atomically."""
-    tensors = networks.state_dict()
-    for number, optimiser in enumerate(optimisers):
-        for index, moments in optimiser.state_dict()["state"].items():
-            tensors |= {f"optimiser.{number}.{index}.{name}": value for name, value in moments.items()}
-    write_file(path, save(tensors, {"state": json.dumps(state)}))
+    contents = BytesIO()
+    torch.save([state, *(part.state_dict() for part in parts)], contents)
+    write_file(path, contents.getvalue())
 
 
-def _restore(path: Path | None, networks: nn.Module, optimisers: Sequence[Optimizer]) -> State | None:
-    if path is None or not path.exists():
-        return None
+def _restore(path: Path, parts: Sequence[nn.Module | Optimizer]) -> State | None:
     try:
-        tensors = load_file(path)
-    except SafetensorError:  # damaged: starting again gives the same weights
+        state, *saved = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception:  # missing, or damaged in any way: starting again gives the same weights
         return None
-    for number, optimiser in enumerate(optimisers):
-        moments: dict[int, dict[str, Tensor]] = {}
-        for key in [key for key in tensors if key.startswith(f"optimiser.{number}.")]:
-            *_, index, name = key.split(".")
-            moments.setdefault(int(index), {})[name] = tensors.pop(key)
-        optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
-    networks.load_state_dict(tensors)
-    with safe_open(path, "pt") as file:
-        state: State = json.loads(file.metadata()["state"])
-    return state
+    for part, own in zip(parts, saved, strict=True):
+        part.load_state_dict(own)
+    return dict(state)

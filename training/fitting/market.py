@@ -171,7 +171,7 @@ def _fit(
     if _reach(base) < lead_days:  # it has more to learn than the next day, and must not stop before
         rng = np.random.default_rng(plan.seed)
         validation = [*later, *filter(None, (draw(*day, variety, rng) for day in _sample(late)))]
-    fitted = fit(stepped, source, plan, validation, checkpoints / "early.safetensors")
+    fitted = fit(stepped, source, plan, validation, checkpoints / "early.pt")
     candidates = []
     for network, taken in ((stepped, fitted.step), (start, 0))[: 2 if _reach(base) >= lead_days else 1]:
         corrected = deepcopy(network)
@@ -187,7 +187,7 @@ def _fit(
         network.remove_correction()
         newest = replace(plan, steps=max(taken // 2, 10), rate=plan.rate / 3, seed=plan.seed + 1)
         source = _pooled(series, 365, variety)
-        fit(network, source, newest, (), checkpoints / "newest.safetensors", "newest days")
+        fit(network, source, newest, (), checkpoints / "newest.pt", "newest days")
         if is_corrected:
             fit_correction(network, [*earlier, *held_out], names)
     network.config = replace(network.config, widening=factor)

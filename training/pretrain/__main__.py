@@ -195,7 +195,7 @@ def main(
     ] = None,
 ) -> None:
     torch.manual_seed(0)
-    checkpoint = Path("runs", f"{stage}.safetensors")
+    checkpoint = Path("runs", f"{stage}.pt")
     stages: dict[str, Callable[[Path, Path], None]] = {
         "hourly": partial(hourly, start=start),
         "quarter-hourly": quarter_hourly,

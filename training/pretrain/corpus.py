@@ -70,9 +70,7 @@ def after_high_prices(table: Table, step: int) -> Ints:
 
 def after_spikes(table: Table, step: int) -> Ints:
     """The edges of `step` that follow one of the table's highest prices: four in a thousand."""
-    origins = table.start + table.step * (
-        1 + np.flatnonzero(table.prices > np.nanquantile(table.prices, 0.996))
-    )
+    origins = table.step + table.times[table.prices > np.nanquantile(table.prices, 0.996)]
     return np.asarray(origins[origins % step == table.start % step])
 
 

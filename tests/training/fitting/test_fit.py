@@ -44,7 +44,7 @@ def test_training_lowers_the_loss_and_follows_its_seed():
 
 
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
-    checkpoint = tmp_path / "run.safetensors"
+    checkpoint = tmp_path / "run.pt"
 
     def failing(rng):
         if checkpoint.exists():
@@ -59,11 +59,12 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
     assert torch.equal(weights(resumed), weights(unbroken))
 
 
-def test_a_damaged_checkpoint_is_started_over(tmp_path):
-    (tmp_path / "run.safetensors").touch()
-    unbroken, again = tiny(), tiny()
-    fit(unbroken, source, PLAN, title=None)
-    fit(again, source, PLAN, checkpoint=tmp_path / "run.safetensors", title=None)
+@pytest.mark.parametrize("kept", [slice(0), slice(5000), slice(5000, None)])
+def test_a_damaged_checkpoint_is_started_over(tmp_path, kept):
+    unbroken, again, checkpoint = tiny(), tiny(), tmp_path / "run.pt"
+    fit(unbroken, source, PLAN, checkpoint=checkpoint, title=None)
+    checkpoint.write_bytes(checkpoint.read_bytes()[kept])
+    fit(again, source, PLAN, checkpoint=checkpoint, title=None)
     assert torch.equal(weights(again), weights(unbroken))
 
 

@@ -65,7 +65,7 @@ def _steps_at_changes(column: Candidate) -> tuple[Ints, Ints, Ints, int]:
     times = unique(column.placed.times[column.placed.kept & ~np.isnan(column.numbers) & column.timing.naive])
     if len(times) < 2:
         return times[:0], times[:0], times[:0], HOUR
-    spacings, shifts = np.diff(times), np.diff(utc_offsets(str(column.timing.clock.zone), times))
+    spacings, shifts = np.diff(times), np.diff(utc_offsets(column.timing.clock.zone, times))
     at = np.flatnonzero(shifts)
     return times[at], spacings[at], shifts[at], int(np.median(spacings))
 
@@ -118,7 +118,7 @@ def _are_fillers(values: Floats, skipped: Bools, step: int) -> bool:
 def _suggest_clocks(timing: Timing) -> str:
     options = timing.options
     year = timing.local[0] + np.arange(0, 365, 30) * DAY
-    winter = int(utc_offsets(str(timing.clock.zone), year).min())
+    winter = int(utc_offsets(timing.clock.zone, year).min())
     fixed = [options.suggest_option("clock", offset_name(offset)) for offset in dict.fromkeys((0, winter))]
     if options.is_only_file and not timing.clock.is_stated:
         fixed.append("`timezone=UTC`")

@@ -1,13 +1,14 @@
 """The user's options for reading files, checked."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from spotcast.app.files.times.timezones import Zone, fixed_offset, given_zone
+from spotcast.app.files.times.timezones import fixed_offset, given_zone
 from spotcast.model.data.markets import Market, find_market
 from spotcast.model.data.series import Stamps
+from spotcast.model.data.time import Zone
 from spotcast.model.errors import InputError, quote
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -15,33 +16,12 @@ TIME_ADVICE = "For another form of time, give `time_column` and `time_format`, s
 LOCAL = "local"  # as a clock: the one that changes, even where a day of change has 24 hours
 _NEXT_FILE = re.compile(r',(?=(?:"[^"]*"|[^,="]*)=)')  # a name with a comma stands in double quotes
 Covariates = str | Sequence[str] | Mapping[str, str] | None
-
-
-def _one_of(**choices: str) -> Callable[[str], str]:
-    def read(text: str) -> str:
-        if text.lower() not in choices:
-            raise ValueError(" or ".join(choices))
-        return choices[text.lower()]
-
-    return read
-
-
-def _clock(text: str) -> Zone:
-    if (zone := LOCAL if text.lower() == LOCAL else given_zone(text)) is None:
-        raise ValueError("local, UTC, an offset such as UTC-5, or a time zone such as Europe/Berlin")
-    return zone
-
-
 _FOR_ALL_FILES = ("price_column", "price_unit", "id_column")
-# The options that may differ by file, and how each is read.
-_BY_FILE: dict[str, Callable[[str], Any]] = {
-    "clock": _clock,
-    "date_order": _one_of(**{order: order for order in ORDERS}),
-    "stamps": _one_of(start="start", end="end"),
-    "decimal": _one_of(point=".", comma=","),
-    "encoding": str,
-    "time_column": lambda text: _items(text),
-    "time_format": str,
+_BY_FILE = ("clock", "date_order", "stamps", "decimal", "encoding", "time_column", "time_format")
+_CHOICES = {
+    "date_order": {order: order for order in ORDERS},
+    "stamps": {"start": "start", "end": "end"},
+    "decimal": {"point": ".", "comma": ","},
 }
 
 
@@ -151,7 +131,14 @@ def _settings(keyword: str, given: str | Sequence[str] | Mapping[str, str]) -> d
 
 
 def _read(keyword: str, text: str) -> Any:
-    try:
-        return _BY_FILE[keyword](text)
-    except ValueError as expected:
-        raise InputError(keyword, f"expected {expected}, found {quote(text)}") from None
+    """One file's value of an option that may differ by file."""
+    if keyword == "clock":
+        found = LOCAL if text.lower() == LOCAL else given_zone(text)
+        expected = "local, UTC, an offset such as UTC-5, or a time zone such as Europe/Berlin"
+    elif choices := _CHOICES.get(keyword):
+        found, expected = choices.get(text.lower()), " or ".join(choices)
+    else:
+        return _items(text) if keyword == "time_column" else text
+    if found is None:
+        raise InputError(keyword, f"expected {expected}, found {quote(text)}")
+    return found

@@ -188,9 +188,9 @@ def _reading(
     convert: Callable[[Candidate, str, bool], list[Series]],
 ) -> Reading:
     """The chosen series, checked against each other and described."""
-    priced = {id(candidate.sheet) for candidate in prices}
+    priced = {candidate.sheet for candidate in prices}
     own = {price: convert(price, "price", True) for price in prices}
-    covariates = {c: convert(c, name, id(c.sheet) in priced) for c, name in names.items()}
+    covariates = {c: convert(c, name, c.sheet in priced) for c, name in names.items()}
     reading = assemble(own, covariates, options)
     if not options.is_forecast:
         checks.check_one_price(own, options.market)

@@ -4,6 +4,7 @@ import time as clock
 from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
+from datetime import timezone as fixed_zone
 from functools import lru_cache
 from itertools import pairwise
 from zoneinfo import ZoneInfo
@@ -16,13 +17,15 @@ from spotcast.model.data.series import DAY, Bools, Ints, extent
 from spotcast.model.errors import InputError, quote
 from spotcast.model.limits import EARLIEST, FIRST_YEAR, LAST_YEAR, LATEST
 
+Zone = str | int  # an IANA name, or seconds ahead of UTC all year
+
 _BLOCK = 256  # days that are looked up and cached together
 _EPOCH = date(1970, 1, 1).toordinal()
 
 _LONGEST = 40  # characters: nanoseconds and an offset take 35
 
 
-def utc_offsets(timezone: str, times: Ints) -> Ints:
+def utc_offsets(timezone: Zone, times: Ints) -> Ints:
     """Seconds that the local clock is ahead of UTC at each time."""
     first, last = extent(times)
     since, offsets = _offset_changes(timezone, first // DAY // _BLOCK, last // DAY // _BLOCK)
@@ -42,7 +45,7 @@ def check_range(first: int, last: int, field: str) -> None:
         raise InputError(field, f"times must lie in the years {FIRST_YEAR} to {LAST_YEAR}")
 
 
-def to_utc(timezone: str, local: Ints, field: str) -> Ints:
+def to_utc(timezone: Zone, local: Ints, field: str) -> Ints:
     """Wall-clock seconds as UTC. The order given, oldest or newest first, settles the repeated hour."""
     if not len(local):
         return local
@@ -70,13 +73,13 @@ def to_utc(timezone: str, local: Ints, field: str) -> Ints:
 def add_days(timezone: str, times: Ints, days: Ints | int) -> Ints:
     """The same local time, `days` later: the first where it repeats, just after where it is skipped."""
     local = times + utc_offsets(timezone, times) + days * DAY
-    return np.where(days == 0, times, _first_reading(timezone, local))
+    return np.where(days == 0, times, first_reading(timezone, local))
 
 
 def midnights(timezone: str, first: date, last: date) -> Ints:
     """The start of each local day from `first` to `last`, both included."""
     local = (np.arange(first.toordinal(), last.toordinal() + 1) - _EPOCH) * DAY
-    return _first_reading(timezone, local) if len(local) else local
+    return first_reading(timezone, local) if len(local) else local
 
 
 def start_of_day(timezone: str, day: date) -> int:
@@ -106,13 +109,13 @@ def show(timezone: str, time: int | np.integer) -> str:
     return datetime.fromtimestamp(int(time), ZoneInfo(timezone)).isoformat()
 
 
-def utc_candidates(timezone: str, local: Ints) -> list[tuple[Ints, Bools]]:
+def utc_candidates(timezone: Zone, local: Ints) -> list[tuple[Ints, Bools]]:
     """Wall-clock times as UTC, by the offsets of the day before and the day after, and which are right."""
     both = (local - utc_offsets(timezone, local + shift) for shift in (-DAY, DAY))
     return [(times, times + utc_offsets(timezone, times) == local) for times in both]
 
 
-def _first_reading(timezone: str, local: Ints) -> Ints:
+def first_reading(timezone: Zone, local: Ints) -> Ints:
     (before, before_fits), (after, after_fits) = utc_candidates(timezone, local)
     return np.where(after_fits & ~before_fits, after, before)
 
@@ -141,8 +144,8 @@ def _suffix(offset: int) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _offset_changes(timezone: str, first: int, last: int) -> tuple[Ints, Ints]:
-    zone = ZoneInfo(timezone)
+def _offset_changes(timezone: Zone, first: int, last: int) -> tuple[Ints, Ints]:
+    zone = ZoneInfo(timezone) if isinstance(timezone, str) else fixed_zone(timedelta(seconds=timezone))
 
     def offset(time: int) -> int:
         delta = datetime.fromtimestamp(time, zone).utcoffset()

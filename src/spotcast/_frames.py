@@ -296,9 +296,8 @@ def _timing(columns: Columns, time: Hashable, runs: Hashable | None, options: Re
     local, offsets = _stamps(name := str(time), columns[time])
     issued = None
     if runs is not None:
-        issued, own = _stamps(str(runs), columns[runs].replace("", None))
-        if (naive := np.isnan(own) & ~np.isnan(issued)).any():
-            issued[naive] = latest(options.market.timezone, issued[naive].astype(np.int64))
+        stamps = _stamps(str(runs), columns[runs].replace("", None))
+        issued = latest(options.market.timezone, *stamps, str(runs))
     zone = options.market.timezone if options.clock in (None, LOCAL) else options.clock
     clock = TableClock(zone, is_stated=True, is_local=options.clock is not None)
     seconds = np.nan_to_num(local).astype(np.int64)

@@ -56,7 +56,7 @@ class Layout:
         for zone in zones:
             series = [name for name, own in self.clocks.items() if own == zone]
             rows = ids.isin(series) if len(zones) > 1 else slice(None)
-            seconds[rows] += zone if isinstance(zone, int) else utc_offsets(zone, seconds[rows])
+            seconds[rows] += utc_offsets(zone, seconds[rows])
         times = pd.DatetimeIndex(seconds.astype("M8[s]"), tz=None if zones else "UTC").array
         return times if self.time_dtype is None else times.astype(self.time_dtype, copy=False)
 

@@ -88,8 +88,8 @@ def _is_alone(candidate: Candidate, table: list[Candidate]) -> bool:
 
 def _of_the_market(offers: list[Candidate], market: str | None) -> list[Candidate]:
     # Beside other zones' columns, one that names no zone is a system price rather than this market's.
-    zoned = {id(c.sheet) for c in offers if c.zone}
-    plain = {c for c in offers if not c.zone and (id(c.sheet) not in zoned or words(c.label) == "price")}
+    zoned = {c.sheet for c in offers if c.zone}
+    plain = {c for c in offers if not c.zone and (c.sheet not in zoned or words(c.label) == "price")}
     own = [c for c in offers if not market or c.zone == market or c in plain]
     if offers and not own:
         zones = ", ".join(dict.fromkeys(c.zone for c in offers if c.zone))
@@ -109,8 +109,8 @@ def _asked_for(candidates: list[Candidate], asked: str) -> list[Candidate]:
         cause = f"nothing is called {quote(asked)}; the files have {labels}"
         raise InputError("price_column", cause + encoding_hint(labels))
     # A table may repeat a column's name in each row, as what it holds.
-    by_header = {id(c.sheet) for c in found if has_name(c.column.header, asked)}
-    return [c for c in found if has_name(c.column.header, asked) or id(c.sheet) not in by_header]
+    by_header = {c.sheet for c in found if has_name(c.column.header, asked)}
+    return [c for c in found if has_name(c.column.header, asked) or c.sheet not in by_header]
 
 
 def _best(offers: list[Candidate], market: str | None) -> Candidate:
@@ -253,9 +253,9 @@ def _called(source: str, names: Names, prices: list[Candidate], market: str | No
 
 def _one_series(found: list[Candidate], name: str, source: str) -> list[Candidate]:
     """At most one from each table. Of a file's several columns, the one whose kind the name says."""
-    if len({id(c.sheet) for c in found}) < len(found):
+    if len({c.sheet for c in found}) < len(found):
         found = prefer(found, lambda c: c.known_name and f"_{c.known_name}_" in f"_{name}_")
-    if len({id(c.sheet) for c in found}) < len(found):
+    if len({c.sheet for c in found}) < len(found):
         cause = (
             f"{quote(source)} has several series, {listing([c.label for c in found])}, and a name needs one"
         )
@@ -266,8 +266,8 @@ def _one_series(found: list[Candidate], name: str, source: str) -> list[Candidat
 def _by_default(candidates: list[Candidate], prices: list[Candidate], market: str | None) -> list[Candidate]:
     here = _at_the_market(candidates, prices, market)
     # A plain "load" beside a "load forecast" is the outturn.
-    forecast = {(id(c.sheet), c.known_name) for c in here if c.known_name and c.says(kinds.FORECAST)}
-    here = [c for c in here if c.says(kinds.FORECAST) or (id(c.sheet), c.known_name) not in forecast]
+    forecast = {(c.sheet, c.known_name) for c in here if c.known_name and c.says(kinds.FORECAST)}
+    here = [c for c in here if c.says(kinds.FORECAST) or (c.sheet, c.known_name) not in forecast]
     return list(filter(is_known_ahead, here))
 
 
@@ -275,20 +275,19 @@ def _at_the_market(
     candidates: list[Candidate], prices: list[Candidate], market: str | None
 ) -> list[Candidate]:
     """Leaves out other zones' series, and a column's rows for other nodes than the price's."""
-    keys = {id(price.sheet): price.keys for price in prices if len(price.names) == 1}
+    keys = {price.sheet: price.keys for price in prices if len(price.names) == 1}
     return [
         c
         for c in candidates
-        if keys.get(id(c.sheet), c.keys) == c.keys
-        and (not market or c.zone in (None, market) or c.is_regional)
+        if keys.get(c.sheet, c.keys) == c.keys and (not market or c.zone in (None, market) or c.is_regional)
     ]
 
 
 def _all_names(tables: Tables, prices: list[Candidate], market: str | None) -> Names:
     names: Names = {}
-    priced = {id(price.sheet): price for price in prices}
+    priced = {price.sheet: price for price in prices}
     for table in tables:
-        price = priced.get(id(table[0].sheet))
+        price = priced.get(table[0].sheet)
         names |= _names([c for c in table if c is not price], set(price.keys if price else ()), market)
     # The model knows the wind at 100 m. Where no file has that, the nearest height stands in.
     heights = {n: int(at[1]) for n in names.values() if (at := re.fullmatch(r"(?:wind_?speed_|ws)(\d+)m", n))}

@@ -13,9 +13,9 @@ from spotcast.app.files.options import ReadOptions
 from spotcast.app.files.tables.layout import NoTableError, find_table, tables_among
 from spotcast.app.files.tables.numbers import sample
 from spotcast.app.files.tables.sheet import Rows, Sheet
+from spotcast.app.files.times.stamps import DOTTED_DATE
 from spotcast.model.errors import InputError
 
-_DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d\d")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{10}")  # or Unix time
 _ENDLESS_LINE = re.compile(r"(?m)^[^\r\n]{2000000}")
 _MANY, _HEAD = 2_000_000, 10_000  # cells from which on memory matters more than time; rows
@@ -45,7 +45,7 @@ def load_delimited(source: str, text: str, options: ReadOptions) -> Sheet:
                 raise InputError(source, f"line {line}: a quote is left open, and swallows the rows below")
     sheet = find_table(source, rows, options)
     firsts = [cell for column in sheet.columns for cell in sample(column, 1)]
-    continental = separator == ";" or (separator == "\t" and any(map(_DOTTED_DATE.match, firsts)))
+    continental = separator == ";" or (separator == "\t" and any(map(DOTTED_DATE.match, firsts)))
     return replace(sheet, decimal="," if continental else ".", iso_dates=any(map(_ISO_DATE.match, firsts)))
 
 

@@ -45,7 +45,7 @@ def load_workbook(
             return []
         budget.spend(source, "cells", (sheet.end[0] + 1) * (sheet.end[1] + 1))
         own = f"{source} [{tidy(name)}]" if len(workbook.sheet_names) > 1 else source
-        return [find_table(own, sheet.to_python(skip_empty_area=False), options, tidy(name), is_typed=True)]
+        return [find_table(own, sheet.to_python(skip_empty_area=False), options, tidy(name))]
 
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(contents))

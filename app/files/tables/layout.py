@@ -12,7 +12,7 @@ from spotcast.app.files import limits
 from spotcast.app.files.columns.vocabulary import PLACE, is_unit
 from spotcast.app.files.options import TIME_ADVICE, ReadOptions
 from spotcast.app.files.publishers import HEADERS
-from spotcast.app.files.tables.numbers import is_missing, is_number, is_numeric
+from spotcast.app.files.tables.numbers import is_missing, is_number, is_numeric, sample
 from spotcast.app.files.tables.sheet import SUMMARY, Cells, Column, Rows, Sheet, cell_text, typed_column
 from spotcast.app.files.times.stamps import has_date, is_clock, is_count, parse_formatted
 from spotcast.app.files.times.time_columns import (
@@ -20,6 +20,7 @@ from spotcast.app.files.times.time_columns import (
     begins_a_date,
     date_in_title,
     find_time_columns,
+    is_date,
     is_period_name,
 )
 from spotcast.app.files.times.wallclock import parse_period
@@ -51,9 +52,7 @@ def tables_among(source: str, parts: Iterable[tuple[str, Callable[[], list[Sheet
     return [replace(sheets[0], remarks=sheets[0].remarks + remarks), *sheets[1:]]
 
 
-def find_table(
-    source: str, rows: Cells, options: ReadOptions, title: str = "", is_typed: bool = False
-) -> Sheet:
+def find_table(source: str, rows: Cells, options: ReadOptions, title: str = "") -> Sheet:
     if rows and rows[0] and rows[0][0] in HEADERS:
         rows = [HEADERS[rows[0][0]], *rows[1:]]
     filled = [row.count("") < len(row) for row in rows]
@@ -64,7 +63,7 @@ def find_table(
     top = list(map(_texts, rows[:_SEARCHED]))
     if (at := _days_across(top)) is not None:
         days = [list(day) for day in zip_longest(*rows[at:], fillvalue="")]
-        return find_table(source, [*rows[:at], ["date", *days[0][1:]], *days[1:]], options, title, is_typed)
+        return find_table(source, [*rows[:at], ["date", *days[0][1:]], *days[1:]], options, title)
 
     wide = next((at for at, row in enumerate(top) if _is_wide_header(row)), None)
     first = _first_asked_row(top, options) if wide is None else wide + 1
@@ -78,10 +77,9 @@ def find_table(
         row if len(row) == width else [*row, *[""] * (width - len(row))] for row in compress(rows, body)
     )
     cells = np.fromiter(chain.from_iterable(padded), object, body.sum() * width).reshape(-1, width)
-    to_column = typed_column if is_typed and wide is None else Column
-    columns = list(map(to_column, _distinct(headers, width), cells.T))
+    columns = list(map(typed_column, _distinct(headers, width), cells.T))
     sheet = Sheet(source, columns, lines[body], tuple(map(tuple, top[:above])), title, remarks)
-    return sheet if wide is None else _melt(sheet, headers, options, is_typed)
+    return sheet if wide is None else _melt(sheet, headers, options)
 
 
 def _texts(row: Iterable[object]) -> list[str]:
@@ -154,12 +152,8 @@ def _begins_data(rows: Rows, date: int, numbers: list[int]) -> bool:
 
 def _is_time(cell: str, place: int, above: Rows) -> bool:
     headers = [_cell(row, place) for row in above]
-    if any(begins_a_date(header, cell) for header in headers):
-        return True
-    if not cell.replace(".", "", 1).replace(",", "", 1).isdecimal():
-        return has_date(cell)
     named = any(TIME_WORDS.search(words(header)) for header in headers) or (place == 0 and not any(headers))
-    return (named and is_count(cell)) or ((named or place == 0) and has_date(cell))
+    return is_date(cell, named, place == 0) or any(begins_a_date(header, cell) for header in headers)
 
 
 def _is_header(row: list[str], date: int, numbers: list[int]) -> bool:
@@ -240,11 +234,7 @@ def _is_wide_header(row: list[str]) -> bool:
     return sum(map(is_clock, row)) >= _FEWEST or numbers >= set(range(4, _FEWEST + 1))
 
 
-def _has_values(column: Column) -> bool:
-    return not all(isinstance(cell, str) and is_missing(cell) for cell in column.cells)
-
-
-def _melt(sheet: Sheet, headers: list[str], options: ReadOptions, is_typed: bool) -> Sheet:
+def _melt(sheet: Sheet, headers: list[str], options: ReadOptions) -> Sheet:
     """The same data with a row for each time, in the order of the columns within each day."""
     clocks = sum(map(is_clock, headers)) >= _FEWEST
     slots = {
@@ -252,15 +242,14 @@ def _melt(sheet: Sheet, headers: list[str], options: ReadOptions, is_typed: bool
         for column, header in zip(sheet.columns, headers, strict=False)
         if (is_clock(header) if clocks else parse_period(header)[0] >= 0)
     }
-    to_column = typed_column if is_typed else Column
-    rest = replace(sheet, columns=[to_column(c.header, c.cells) for c in sheet.columns if c not in slots])
+    rest = replace(sheet, columns=[column for column in sheet.columns if column not in slots])
     times = find_time_columns(rest, options)
     if not times.dated and not date_in_title(sheet.title, sheet.preamble):
         cause = f"the rows under {listing(headers, 3)} have no date; write each row's day in its first column"
         raise InputError(sheet.source, cause)
     # The day's averages and row numbers are of no use.
     kept = [c for c in rest.columns if c in times or not is_numeric(c) or PLACE.search(words(c.header))]
-    slots = {column: header for column, header in slots.items() if _has_values(column)} or slots
+    slots = {column: header for column, header in slots.items() if sample(column, 1)} or slots
     limits.check(
         sheet.source, len(sheet.lines) * len(slots) * (len(kept) + 2) // 4, limits.MAX_CELLS, "cells"
     )
@@ -270,8 +259,7 @@ def _melt(sheet: Sheet, headers: list[str], options: ReadOptions, is_typed: bool
         np.repeat(np.arange(len(sheet.lines)), len(slots))
     )
     labels = np.tile(np.array(list(slots.values()), dtype=object), len(sheet.lines))
-    values = np.column_stack([column.cells for column in slots]).ravel()
+    values = np.column_stack([column.cells.astype(object) for column in slots]).ravel()
     name = "values" if any(bare(column.header) == "value" for column in kept) else "value"
-    return replace(
-        days, columns=[*days.columns, Column("time" if clocks else "period", labels), to_column(name, values)]
-    )
+    added = Column("time" if clocks else "period", labels), typed_column(name, values)
+    return replace(days, columns=[*days.columns, *added])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class Column:
         return factorize(self.texts())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sheet:
     source: str  # for messages: the file's name, with the sheet or the member of an archive
     columns: list[Column]
@@ -86,15 +87,17 @@ def recur(moments: Ints, labels: Ints) -> bool:
 
 
 def typed_column(header: str, cells: NDArray[Any]) -> Column:
-    """From a workbook's cells. Numbers and dates keep their types, which spares parsing them."""
+    """A workbook's numbers and dates keep their types, which spares parsing them."""
+    if set(map(type, cells.tolist())) == {str}:
+        return Column(header, cells)
     filled = cells != ""
     values = cells[filled].tolist()
     kinds = set(map(type, values))
-    if kinds and kinds <= {float, int}:
+    if kinds <= {float, int}:
         numbers = np.full(len(cells), np.nan)
         numbers[filled] = values
         return Column(header, numbers)
-    if kinds and kinds <= {datetime, date}:
+    if kinds <= {datetime, date}:
         seconds = np.full(len(cells), np.nan)
         seconds[filled] = [
             (at - _EPOCH).total_seconds() if type(at) is datetime else (at - _EPOCH.date()).total_seconds()
@@ -102,10 +105,7 @@ def typed_column(header: str, cells: NDArray[Any]) -> Column:
         ]
         if np.nanmin(seconds) > 0:
             return Column(header, np.rint(seconds).astype("M8[s]"))  # adding 1/24 drifts by milliseconds
-    if kinds <= {str}:
-        return Column(header, cells)
-    texts = {value: cell_text(value) for value in set(cells.tolist())}
-    return Column(header, np.array([texts[value] for value in cells.tolist()], dtype=object))
+    return Column(header, np.array(list(map(cache(cell_text), cells)), dtype=object))
 
 
 def cell_text(value: object) -> str:

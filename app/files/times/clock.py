@@ -8,10 +8,10 @@ from spotcast.app.files import limits
 from spotcast.app.files.options import LOCAL, ReadOptions
 from spotcast.app.files.publishers import Publisher
 from spotcast.app.files.tables.sheet import Sheet
-from spotcast.app.files.times.timezones import Zone, is_own_name, named_zone, unclear_names
+from spotcast.app.files.times.timezones import is_own_name, known_zone, named_zone, offset_name, unclear_names
 from spotcast.model.data.kinds import words
-from spotcast.model.data.markets import find_market
 from spotcast.model.data.series import Stamps
+from spotcast.model.data.time import Zone
 from spotcast.model.errors import InputError
 
 _END = re.compile(r"(\b|hour|interval|period|time|date)end|ende\b|\b(bis|to|he|until)\b|结束")
@@ -36,9 +36,12 @@ def find_clock(
     if given is not None and options.is_own("clock"):
         return TableClock(given, False, True)
     remarks = [_about_the_clock(" ".join(row)) for row in sheet.preamble]
-    for zone, changes in _stated(sheet, labels, remarks, publisher):
-        known = find_market(None, zone, None).timezone if isinstance(zone, str) else zone
-        return TableClock(known, True, is_local or changes)
+    for text in (*labels, *_offsets_above(sheet), *remarks):
+        if (zone := named_zone(text)) is not None:
+            changes = bool(_CHANGES.search(text.replace("_", " ")))
+            return TableClock(known_zone(zone), True, is_local or changes)
+    if publisher.clock is not None:
+        return TableClock(publisher.clock, True, True)
     if given is not None:
         return TableClock(given, False, True)
     if is_needed:
@@ -57,23 +60,12 @@ def find_edge(sheet: Sheet, header: str, publisher: Publisher, options: ReadOpti
     return edge_named(header) or above or publisher.stamps or options.stamps
 
 
-def _stated(
-    sheet: Sheet, labels: list[str], remarks: list[str], publisher: Publisher
-) -> Iterator[tuple[Zone, bool]]:
-    """Each clock that the table has a claim to, the best first, and whether it surely changes."""
-    for text in (*labels, *_offsets_above(sheet), *remarks):
-        if (zone := named_zone(text)) is not None:
-            yield zone, bool(_CHANGES.search(text.replace("_", " ")))
-    if publisher.clock is not None:
-        yield publisher.clock, True
-
-
 def _offsets_above(sheet: Sheet) -> Iterator[str]:
     """Open-Meteo's. One offset labels a whole reply, even across a change of the clock."""
     for names, values in zip(sheet.preamble, sheet.preamble[1:], strict=False):
         offset = dict(zip(map(words, names), values, strict=False)).get("utc offset seconds", "")
-        if match := re.fullmatch(r"(-?)(\d{1,5})([.,]0+)?", offset):
-            yield "UTC{}{:02}:{:02}".format(match[1] or "+", *divmod(int(match[2]) // 60, 60))
+        if match := re.fullmatch(r"(-?\d{1,5})([.,]0+)?", offset):
+            yield offset_name(int(match[1]))
 
 
 def _about_the_clock(remark: str) -> str:

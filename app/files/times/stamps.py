@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -41,17 +41,13 @@ _CERTAIN = [
     )
 ]
 _NUMERIC = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)\.?")
+DOTTED_DATE = re.compile(r"\b\d\d?\. ?\d\d?\. ?\d\d")
 _NAME = rf"\b(?:{'|'.join(_MONTHS)})[a-z]*\.?"
 _IN_TEXT = re.compile(
     r"(?<![\d.])(\d{1,4}[-/.年]\d\d?[-/.月]\d{1,4}"
     rf"|\d\d?[-. ]+{_NAME}[-, ]+\d{{4}}|{_NAME} \d\d?,? \d{{4}})(?!\d)"
 )
 _ROWS_A_DAY = 12  # from which on a table's days are expected to follow one another
-
-
-class Clock(NamedTuple):
-    seconds: float  # since midnight
-    offset: float = np.nan  # from UTC, where the text states it
 
 
 @dataclass(frozen=True)
@@ -85,7 +81,8 @@ def is_count(text: str) -> bool:
 
 
 def is_clock(text: str) -> bool:
-    return not np.isnan(_clocks([text], "UTC")[0][0].seconds)
+    text = tidy(text).lower()
+    return not (np.isnan(_range_start(text)) and np.isnan(_clock(text, "UTC")[0]))
 
 
 def parse_formatted(text: str, time_format: str | None) -> tuple[float, float] | None:
@@ -124,22 +121,23 @@ def read_stamps(sheet: Sheet, column: Column, options: ReadOptions) -> Stamped:
         text = "\n".join(map(tidy, texts))
     parts = _SPLIT.findall(_expand(text) if ":" not in text or "A:" in text or "B:" in text else text)
     dates, date_places = factorize([part[0] or part[3] for part in parts])
-    clocks, clock_places = factorize([part[1] for part in parts])
-    days = np.array(read_days(sheet.source, dates, len(places), options), dtype=np.float64)
-    parsed, ranged = _clocks(clocks, options.market.timezone)
-    seconds, offsets = np.array(parsed)[clock_places].T
-    if "" in clocks:  # a date alone is its midnight
-        seconds[clock_places == clocks.index("")] = 0
-    ranged = ranged or any(part[2] for part in parts[:50])
-    return Stamped(days[date_places][places], seconds[places], offsets[places], ranged)
+    days = np.array(read_days(sheet.source, dates, len(places), options), dtype=np.float64)[date_places]
+    clocks = read_clocks([part[1] for part in parts], options.market.timezone)
+    seconds = np.where([not part[1] for part in parts], 0, clocks.seconds)  # a date alone is its midnight
+    ranged = clocks.ranged or any(part[2] for part in parts[:50])
+    return Stamped(days[places], seconds[places], clocks.offsets[places], ranged)
 
 
-def read_clocks(column: Column, timezone: str) -> Stamped:
-    """A column of times of day."""
-    texts, places = column.factorize()
-    parsed, ranged = _clocks(texts, timezone)
+def read_clocks(cells: list[str], timezone: str) -> Stamped:
+    """Times of day."""
+    texts, places = factorize(cells)
+    texts = [tidy(text).lower() for text in texts]
+    starts = np.array([_range_start(text) for text in texts])
+    # 04:00-05:00 is also a time with an offset, so it is a range only among other ranges.
+    ranged = 2 * np.count_nonzero(~np.isnan(starts)) > len(texts)
+    parsed = [(start, np.nan) for start in starts] if ranged else [_clock(text, timezone) for text in texts]
     seconds, offsets = np.array(parsed)[places].T
-    return Stamped(np.zeros(len(places)), seconds, offsets, ranged)
+    return Stamped(np.zeros(len(places)), seconds, offsets, bool(ranged))
 
 
 def _expand(text: str) -> str:
@@ -157,58 +155,40 @@ def _counted(numbers: Floats) -> tuple[Floats, Bools]:
     return times, ~serial
 
 
-def _clocks(texts: list[str], timezone: str) -> tuple[list[Clock], bool]:
-    texts = [tidy(text).lower() for text in texts]
-    starts = [_range_start(text) for text in texts]
-    # 04:00-05:00 is also a time with an offset, so it is a range only among other ranges.
-    ranges = sum(start is not None for start in starts)
-    if 2 * ranges > len(texts):
-        return [Clock(np.nan if start is None else start) for start in starts], True
-    return [_clock(text, timezone) for text in texts], False
-
-
-def _range_start(text: str) -> int | None:
+def _range_start(text: str) -> float:
     if not (match := _RANGE.fullmatch(text)):
-        return None
+        return np.nan
     hour, minute, last_hour, last_minute = (int(part or 0) for part in match.groups())
     start, end = hour * HOUR + minute * 60, last_hour * HOUR + last_minute * 60
     put_back = -HOUR < end - start <= 0  # as the clock is in autumn: 02:45-02:00
-    return start if start < DAY and (put_back or 0 < (end - start) % DAY <= 2 * HOUR) else None
+    return start if start < DAY and (put_back or 0 < (end - start) % DAY <= 2 * HOUR) else np.nan
 
 
-def _clock(text: str, timezone: str) -> Clock:
+def _clock(text: str, timezone: str) -> tuple[float, float]:
+    """Seconds since midnight, and from UTC where the text states that."""
     if not (match := _CLOCK.fullmatch(text)):
-        return Clock(np.nan)
+        return np.nan, np.nan
     hour, half, zone = int(match[1]), match[4], match[5]
     offset = named_offset(zone, timezone) if zone else np.nan
     if offset is None or (half and hour > 12):
-        return Clock(np.nan)
+        return np.nan, np.nan
     if half:
         hour = hour % 12 + 12 * (half == "p")
     seconds = hour * HOUR + int(match[2] or 0) * 60 + round(float((match[3] or "0").replace(",", ".")))
-    return Clock(seconds if seconds <= DAY else np.nan, offset)
+    return seconds if seconds <= DAY else np.nan, offset
 
 
-class Date(NamedTuple):
-    """Days since 1970 under each order of day and month; None where that gives no date."""
-
-    dmy: int | None
-    mdy: int | None
-    ymd: int | None
-    dotted: bool = False
-
-
-def parse_date(text: str) -> Date | None:
+def parse_date(text: str) -> dict[str, int | None] | None:
+    """Days since 1970 in each of the `ORDERS`; None where that gives no date."""
     text = _WEEKDAY.sub("", tidy(text).lower().rstrip(" ,_-").removesuffix("t"))
-    found = Date(None, None, None)
+    found = {}
     if match := next(filter(None, (form.fullmatch(text) for form in _CERTAIN)), None):
         parts = match.groupdict()
-        day = _day(parts["y"], parts.get("m") or _MONTHS[parts["name"]], parts["d"])
-        found = Date(day, day, day)
+        found = dict.fromkeys(ORDERS, _day(parts["y"], parts.get("m") or _MONTHS[parts["name"]], parts["d"]))
     elif match := _NUMERIC.fullmatch(text):
-        a, mark, b, c = match.groups()
-        found = Date(_day(c, b, a), _day(c, a, b), _day(a, b, c), mark == ".")
-    return found if any(found[:3]) else None
+        a, _, b, c = match.groups()
+        found = {"dmy": _day(c, b, a), "mdy": _day(c, a, b), "ymd": _day(a, b, c)}
+    return found if any(found.values()) else None
 
 
 def find_dates(text: str) -> list[str]:
@@ -219,12 +199,11 @@ def find_dates(text: str) -> list[str]:
 def read_days(source: str, texts: list[str], rows: int, options: ReadOptions) -> list[int | None]:
     """Days since 1970, by the one order that fits the distinct `texts` of a table. None is no date."""
     order, suggest = options.date_order, partial(options.suggest_option, "date_order")
-    parsed = [parse_date(text) for text in texts]
-    dates = {text: found for text, found in zip(texts, parsed, strict=True) if found}
-    readings = {name: [getattr(found, name) for found in dates.values()] for name in ORDERS}
+    dates = {text: found for text in texts if (found := parse_date(text))}
+    readings: dict[str, list[Any]] = {name: [found[name] for found in dates.values()] for name in ORDERS}
     spans = {name: max(days) - min(days) for name, days in readings.items() if days and None not in days}
     closest = min(spans, key=spans.__getitem__, default=None)
-    if order is None and any(found.dotted for found in dates.values()) and "dmy" in spans:
+    if order is None and any(map(DOTTED_DATE.search, dates)) and "dmy" in spans:
         order = "dmy"  # nobody puts the month first between dots
     elif closest and order and _is_scattered(spans.get(order, 0), spans[closest], len(dates), rows):
         cause = f"in the order {order} its {len(dates)} days lie scattered over {spans[order]:,}, but as"
@@ -242,7 +221,7 @@ def read_days(source: str, texts: list[str], rows: int, options: ReadOptions) ->
         if len(set(days)) > 1:
             cause = f"cannot tell whether the day or the month comes first in {quote(text.strip())}"
             raise InputError(source, f"{cause}. Give {' or '.join(map(suggest, fitting))}")
-    return [getattr(found, next(iter(fitting))) if found else None for found in parsed]
+    return [dates[text][next(iter(fitting))] if text in dates else None for text in texts]
 
 
 def _is_scattered(span: int, shortest: int, days: int, rows: int) -> bool:

@@ -57,6 +57,13 @@ class TimeColumns:
         return any(column in kind for kind in kinds)
 
 
+def is_date(cell: str, is_timely: bool, is_first: bool) -> bool:
+    """A number is one only in a column that is named for time; 20250131 also in any first column."""
+    if not cell.replace(".", "", 1).replace(",", "", 1).isdecimal():
+        return has_date(cell)
+    return (is_timely and is_count(cell)) or ((is_timely or is_first) and has_date(cell))
+
+
 def begins_a_date(header: str, cell: str) -> bool:
     """Whether a cell is a year, or a year and a month, under a header that says so."""
     part = "month" if _YEAR_AND_MONTH.match(cell) else "year" if len(cell) == 4 else None
@@ -78,13 +85,10 @@ def find_time_columns(sheet: Sheet, options: ReadOptions) -> TimeColumns:
         cells, name = sample(column, 21), words(column.header)
         if not cells or _ABOUT_THE_FILE.search(name):
             continue
-        # A number is a time only under a name that says so, or in a first column without one.
+        # Its name speaks of time, or it is a first column without one.
         timely = bool(TIME_WORDS.search(name)) or (column is sheet.columns[0] and name == "column 1")
         timely = timely and not (meanings(column.header) and not _NAMES_A_TIME.search(name))  # "day-ahead"
-        may_be_digits = timely or column is sheet.columns[0]  # as 20250131
-        is_dated = _mostly(
-            (has_date(c) and (may_be_digits or not c.isdecimal())) or (timely and is_count(c)) for c in cells
-        )
+        is_dated = _mostly(is_date(cell, timely, column is sheet.columns[0]) for cell in cells)
         part = next((part for part, names in _PARTS.items() if re.fullmatch(names, name)), None)
         if _RUN.search(name):
             found.runs += [column] if is_dated or ISSUED.fullmatch(name) else []
@@ -181,8 +185,6 @@ def date_in_title(title: str, above: Iterable[Iterable[str]]) -> str | None:
 
 def _best(dated: list[Column], rows: int) -> Column:
     """One with times of day, then one in UTC, then one of starts."""
-    if len(dated) == 1:
-        return dated[0]
     samples = {column: column.texts(slice(0, None, rows // 997 + 1)) for column in dated}
     most = max(len(set(cells)) for cells in samples.values())
     edges = ["start", None, "end"]

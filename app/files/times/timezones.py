@@ -8,9 +8,8 @@ from zoneinfo import ZoneInfo
 from spotcast.model.data.kinds import words
 from spotcast.model.data.markets import find_market
 from spotcast.model.data.series import HOUR
+from spotcast.model.data.time import Zone
 from spotcast.model.errors import InputError
-
-Zone = str | int  # an IANA name, or seconds ahead of UTC all year
 
 _HOURS = {
     "z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "mez": 1, "mesz": 2,
@@ -56,12 +55,17 @@ def named_zone(text: str) -> Zone | None:
     return named_offset(offset[0], "UTC") if offset and not isinstance(zone, str) else zone
 
 
+def known_zone(zone: Zone) -> Zone:
+    """A name that no time zone has is an error."""
+    return find_market(None, zone, None).timezone if isinstance(zone, str) else zone
+
+
 def given_zone(text: str) -> Zone | None:
     """A clock as a user names it."""
     if (offset := fixed_offset(text)) is not None:
         return offset
     try:
-        return find_market(None, text, None).timezone
+        return known_zone(text)
     except InputError:
         return _WHOLE_COLUMN.get(text.lower())
 

@@ -14,7 +14,7 @@ from spotcast.app.files.tables.sheet import SUMMARY, Column, Sheet, groups, recu
 from spotcast.app.files.times.clock import TableClock, edge_named, find_clock, find_edge
 from spotcast.app.files.times.stamps import Stamped, fits_format, read_clocks, read_stamps
 from spotcast.app.files.times.time_columns import ISSUED, TimeColumns, best_dates, find_time_columns
-from spotcast.app.files.times.timezones import Zone, named_offset, named_zone, show_zone
+from spotcast.app.files.times.timezones import known_zone, named_offset, named_zone, show_zone
 from spotcast.app.files.times.wallclock import (
     Placed,
     latest,
@@ -116,9 +116,8 @@ class Timing:
 
     def _placed(self, present: Bools) -> Placed:
         zone, local = self.clock.zone, self.local
-        offsets = np.where(self.naive, zone if isinstance(zone, int) else 0, self.offsets)
-        placed = Placed.at(local - offsets.astype(np.int64))
-        own = present if self.numbers is not None else self.naive & isinstance(zone, str)
+        placed = Placed.at(local - np.nan_to_num(self.offsets).astype(np.int64))
+        own = self.naive if self.numbers is None else present
         hints = None if self.flags is None else self.flags[own], self.source
         if self.numbers is not None:
             placed.kept[~own] = False
@@ -126,7 +125,7 @@ class Timing:
                 placed.fill(own, period_starts(zone, local[own] // DAY, self.numbers[own], *hints))
         elif own.any():
             step = self.step if self.stamps == "end" else 0
-            placed.fill(own, place(str(zone), local[own], step, present[own], *hints))
+            placed.fill(own, place(zone, local[own], step, present[own], *hints))
         return placed
 
 
@@ -148,7 +147,7 @@ def read_timing(sheet: Sheet, publisher: Publisher, options: ReadOptions) -> tup
         days = _filled_down(stamped.days, dates)
         if found.clocks:
             used.append(min(found.clocks, key=lambda column: edge_named(column.header) == "end"))
-            stamped = replace(read_clocks(used[-1], options.market.timezone), days=days)
+            stamped = replace(read_clocks(used[-1].texts(), options.market.timezone), days=days)
         else:
             used += found.periods
             are_ends = find_edge(sheet, used[-1].header, publisher, options) == "end"
@@ -210,7 +209,7 @@ def _edge_beside(stamped: Stamped, dates: Column, found: TimeColumns, options: R
     ends = [read_periods([hours])[0] * HOUR for hours in found.periods if edge_named(hours.header) == "end"]
     for column in found.clocks:
         if named_zone(column.header) == named_zone(dates.header):
-            ranges = read_clocks(column, options.market.timezone)
+            ranges = read_clocks(column.texts(), options.market.timezone)
             starts = np.unique(ranges.seconds[~np.isnan(ranges.seconds)])
             ends += [ranges.seconds + np.diff(starts).min()] if ranges.ranged and len(starts) > 1 else []
     repeats = (((end - stamped.seconds) % DAY == 0).mean() > 0.9 for end in ends)
@@ -288,22 +287,18 @@ def _with_runs(timing: Timing, sheet: Sheet) -> Timing:
     """A column such as "published" tells forecast runs apart only if times recur under it."""
     for column in sorted(sheet.columns, key=lambda column: not ISSUED.fullmatch(words(column.header))):
         if ISSUED.fullmatch(words(column.header)) or recur(timing.moments, column.factorize()[1]):
-            own = named_zone(column.header)
-            issued = _issue_times(sheet, column, timing.clock.zone if own is None else own, timing.options)
-            return replace(timing, issued=issued)
+            return replace(timing, issued=_issue_times(sheet, column, timing))
     return timing
 
 
-def _issue_times(sheet: Sheet, column: Column, zone: Zone, options: ReadOptions) -> Floats:
-    """Where in doubt the later time, so that no run counts as known before it was."""
-    stamped = read_stamps(sheet, column, options)
+def _issue_times(sheet: Sheet, column: Column, timing: Timing) -> Floats:
+    stamped = read_stamps(sheet, column, timing.options)
     local = stamped.days * DAY + stamped.seconds
     for row in np.flatnonzero(np.isnan(local)):
         if cells := sample(replace(column, cells=column.cells[row : row + 1])):
             raise sheet.error(row, f'{quote(cells[0])} in "{column.header}" is not a date and time')
     if not np.nansum(stamped.seconds) and not any(":" in c or is_number(c) for c in sample(column, 1)):
         local += DAY - 1  # a date alone
-    issued = local - np.nan_to_num(stamped.offsets, nan=zone if isinstance(zone, int) else 0)
-    if isinstance(zone, str) and (naive := np.isnan(stamped.offsets) & ~np.isnan(local)).any():
-        issued[naive] = latest(zone, local[naive].astype(np.int64))
-    return issued
+    own = named_zone(column.header)
+    zone = timing.clock.zone if own is None else known_zone(own)
+    return latest(zone, local, stamped.offsets, sheet.source)

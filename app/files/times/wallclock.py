@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from spotcast.app.files.tables.sheet import Column, groups, unique
-from spotcast.app.files.times.timezones import Zone
 from spotcast.app.files.words import tidy
 from spotcast.model.data.series import DAY, HOUR, Bools, Floats, Ints, extent
-from spotcast.model.data.time import check_range, midnights, to_utc, utc_candidates
+from spotcast.model.data.time import Zone, check_range, first_reading, to_utc, utc_candidates
 from spotcast.model.errors import InputError
 
 _NEIGHBOURS = 2
@@ -38,13 +37,11 @@ class Placed(NamedTuple):
         self.times[rows], self.kept[rows], self.skipped[rows], self.unsure[rows] = part
 
 
-def place(timezone: str, local: Ints, step: int, present: Bools, flags: Bools | None, source: str) -> Placed:
+def place(timezone: Zone, local: Ints, step: int, present: Bools, flags: Bools | None, source: str) -> Placed:
     """`step` is 0 for starts. `flags` mark either the second pass of the repeated hour or all of summer time.
 
     Some publishers write an interval's end on the clock of its start. The wrong convention loses rows.
     """
-    if not len(local):
-        return Placed.at(local)
     check_range(*extent(local), source)
     tried = [_place(timezone, local, shift, present, flags) for shift in dict.fromkeys((step, 0))]
     return (
@@ -52,13 +49,17 @@ def place(timezone: str, local: Ints, step: int, present: Bools, flags: Bools | 
     )
 
 
-def latest(timezone: str, local: Ints) -> Ints:
-    """The later reading, where there are two."""
-    (first, _), (second, fits) = utc_candidates(timezone, local)
-    return np.where(fits, second, first)
+def latest(timezone: Zone, local: Floats, offsets: Floats, source: str) -> Floats:
+    """Times of issue in UTC. Where in doubt the later, so that no run counts as known before it was."""
+    times = local - offsets
+    if (naive := np.isnan(offsets) & ~np.isnan(local)).any():
+        check_range(*extent(walls := local[naive].astype(np.int64)), source)
+        (first, _), (second, fits) = utc_candidates(timezone, walls)
+        times[naive] = np.where(fits, second, first)
+    return times
 
 
-def _place(timezone: str, stamps: Ints, shift: int, present: Bools, flags: Bools | None) -> Placed:
+def _place(timezone: Zone, stamps: Ints, shift: int, present: Bools, flags: Bools | None) -> Placed:
     local = stamps - shift
     (first, first_fits), (second, second_fits) = utc_candidates(timezone, local)
     times, exists = np.where(first_fits, first, second), first_fits | second_fits
@@ -116,7 +117,8 @@ def period_lengths(highest: Ints) -> Ints:
 def period_starts(zone: Zone, days: Ints, numbers: Ints, flags: Bools | None, source: str) -> Placed:
     """UTC starts of periods counted from 1. The highest number of a day shows how long they are."""
     dates, places = np.unique(days, return_inverse=True)
-    begin, end = (_midnights(zone, dates + shift, source) for shift in (0, 1))
+    check_range(*extent(dates * DAY), source)
+    begin, end = first_reading(zone, dates * DAY), first_reading(zone, (dates + 1) * DAY)
     highest = np.zeros(len(dates), dtype=np.int64)
     np.maximum.at(highest, places, numbers)
     steps = _steps(highest, end - begin, source)
@@ -128,22 +130,12 @@ def period_starts(zone: Zone, days: Ints, numbers: Ints, flags: Bools | None, so
         if labels is not None:
             marked = None if flags is None else flags[rows]
             ends = dates[day] * DAY + labels * step
-            part = place(str(zone), ends, step, labels > 0, marked, source)
+            part = place(zone, ends, step, labels > 0, marked, source)
             placed.fill(rows, part._replace(times=part.times - step))
     if (late := placed.kept & (starts >= end[places])).any():
         date = days[late.argmax()].astype("datetime64[D]")
         raise InputError(source, f"{date} has no period {numbers[late.argmax()]}; is the time zone right?")
     return placed
-
-
-def _midnights(zone: Zone, days: Ints, source: str) -> Ints:
-    """Also where the clock skips midnight or repeats it."""
-    check_range(int(days[0]) * DAY, int(days[-1]) * DAY, source)
-    if isinstance(zone, int):
-        return days * DAY - zone
-    first, last = days[[0, -1]].astype("datetime64[D]").tolist()
-    own: Ints = midnights(zone, first, last)[days - days[0]]
-    return own
 
 
 def _steps(highest: Ints, lengths: Ints, source: str) -> Ints:

@@ -161,3 +161,16 @@ def test_somebodys_forecast_of_the_price_keeps_its_runs():
 def test_a_forecast_of_hydro_power_is_used_and_its_outturn_is_not(convert, header):
     rows = (f"2024-07-13T0{hour}:00Z,50,{hour},9" for hour in range(3))
     assert convert([f"time,price,{header},actual hydro", *rows]).covariates == {"hydro": [0, 1, 2]}
+
+
+@pytest.mark.parametrize(
+    ("header", "issued", "cause"),
+    [
+        ("issued_at", "9999-12-31 00:00", "times must lie in the years"),
+        ("issued_at", "0001-01-01 00:00", "times must lie in the years"),
+        ("published Europe/Nowhere", "2025-01-19 06:00", "unknown time zone 'Europe/Nowhere'"),
+    ],
+)
+def test_a_time_of_issue_that_no_clock_can_read_is_refused_with_the_cause(header, issued, cause):
+    with pytest.raises(InputError, match=cause):
+        read_contents(runs(header, issued, "2025-01-19 07:00"), market="DE-LU")

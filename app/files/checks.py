@@ -108,7 +108,7 @@ def _are_fillers(values: Floats, skipped: Bools, step: int) -> bool:
     likenesses = [values == 0]
     for lag in {1, hour}:
         before, after = np.roll(values, lag), np.roll(values, -lag)
-        likenesses += [values == before, values == after, np.abs(2 * values - before - after) <= 0.011]
+        likenesses += [values == before, values == after, np.abs(2 * values - before - after) <= _ROUNDING]
     # A short series cannot show that a likeness is rare, so one more hour is taken to have it.
     shares = [(like[~skipped].sum() + hour) / len(others) for like in likenesses if like[at].all()]
     springs = 1 + np.count_nonzero(np.diff(at) > 1)
@@ -142,12 +142,6 @@ def _check_periods(column: Candidate) -> None:
             cause = f"the number of its period contradicts the time in {timing.label}"
             advice = "Name the columns to follow in `time_column`: the time, or the date and the period"
             raise column.sheet.error(column.rows[rows[differs.argmax()]], f"{cause}. {advice}")
-
-
-def whole(runs: list[Series]) -> Series:
-    """All runs as one series, in which times may repeat."""
-    times, values = np.concatenate([run.times for run in runs]), np.concatenate([run.values for run in runs])
-    return replace(runs[0], times=times, values=values, issued_at=None)
 
 
 def check_one_price(prices: dict[Candidate, list[Series]], market: Market) -> None:

@@ -2,17 +2,16 @@
 what was understood.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from spotcast.app.files import checks, limits
-from spotcast.app.files.checks import whole
 from spotcast.app.files.columns import choice
 from spotcast.app.files.columns.candidates import Candidate, Tables, find_candidates
 from spotcast.app.files.formats import load_sheets
@@ -30,6 +29,8 @@ from spotcast.model.data.series import Series
 from spotcast.model.data.time import show
 from spotcast.model.errors import InputError, attempt, quote
 
+File = Path | tuple[str, bytes]  # on disk, or a name and contents
+
 # Of the column that holds the forecast, where there are several. The first that is there counts.
 FORECAST_NAMES = (
     "forecast", "price forecast", "forecast price", "prediction", "predictions", "predicted", "yhat",
@@ -44,50 +45,43 @@ _LISTED, _SUGGESTED = 50, 6  # of the columns that are not used
 _MARKS = {"start": "interval starts", "end": "interval ends", "instant": "instants", None: "interval starts"}
 
 
-def read_files(paths: Sequence[Path], **given: Any) -> Reading:
+def read_files(files: Sequence[File], **given: Any) -> Reading:
     """One series. `given` are the options of `check_options`."""
-    return read_contents(_contents(paths), **given)
-
-
-def read_contents(files: Iterable[tuple[str, bytes]], **given: Any) -> Reading:
-    """The same for files in memory, as (name, contents)."""
     options = file_options(**given)
     return _read_one(_load_tables(files, options), options)
 
 
-def read_any(paths: Sequence[Path], **given: Any) -> Fleet[Reading]:
+def read_any(files: Sequence[File], **given: Any) -> Fleet[Reading]:
     options = file_options(**given)
-    return _read_any(_load_tables(_contents(paths), options), options)
+    return _read_any(_load_tables(files, options), options)
 
 
 def read_forecast(path: Path, **given: Any) -> Fleet[Reading]:
     """Somebody's forecast of the prices. `given` are the options that the prices were read with."""
     try:
         options = file_options(**given | {"covariates": [], "price_unit": None, "is_forecast": True})
-        tables = _load_tables(_contents([path]), options)
+        tables = _load_tables([path], options)
         return _read_any(tables, replace(options, price_column=_forecast_column([*chain(*tables)], options)))
     except InputError as error:
         raise InputError("against", str(error)) from None
 
 
-def _contents(paths: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
-    for path in map(Path, paths):
-        try:
-            limits.check(tidy(str(path)), path.stat().st_size, limits.MAX_BYTES, "bytes")
-            with path.open("rb") as file:
-                yield str(path), file.read(limits.MAX_BYTES + 1)  # a pipe has no size
-        except OSError as error:
-            raise InputError(tidy(str(path)), error.strerror or "cannot be read") from error
+def _contents(path: Path) -> tuple[str, bytes]:
+    try:
+        limits.check(tidy(str(path)), path.stat().st_size, limits.MAX_BYTES, "bytes")
+        with path.open("rb") as file:
+            return str(path), file.read(limits.MAX_BYTES + 1)  # a pipe has no size
+    except OSError as error:
+        raise InputError(tidy(str(path)), error.strerror or "cannot be read") from error
 
 
-def _load_tables(files: Iterable[tuple[str, bytes]], options: ReadOptions) -> Tables:
+def _load_tables(files: Sequence[File], options: ReadOptions) -> Tables:
     """The series that each table of each file offers."""
-    files = iter(files)
-    if not (first := list(islice(files, 2))):
+    if not files:
         raise InputError("files", "none was given")
     tables, budget = [], limits.Budget()
-    for name, contents in chain(first, files):
-        own = options.of_file(tidy(name[-limits.MAX_TEXT :]), is_only_file=len(first) == 1)
+    for name, contents in (file if isinstance(file, tuple) else _contents(Path(file)) for file in files):
+        own = options.of_file(tidy(name[-limits.MAX_TEXT :]), is_only_file=len(files) == 1)
         for sheet in load_sheets(own.file, contents, own, budget):
             tables.append(_candidates(replace(sheet, file=own.file, given_decimal=own.decimal), own))
 
@@ -126,7 +120,7 @@ def _read_any(tables: Tables, options: ReadOptions) -> Fleet[Reading]:
 
 def _read_one(tables: Tables, options: ReadOptions) -> Reading:
     prices = choice.choose_prices(tables, options)
-    covariates = choice.choose_covariates(tables, prices, options)
+    covariates = choice.choose_covariates(tables, prices, options.market.name, options.covariates)
     if not prices and (options.needs_prices or not covariates):
         raise choice.no_price(tables)
     reading = _reading(tables, prices, covariates, options, file_series)
@@ -148,9 +142,8 @@ def _read_many(tables: Tables, offers: list[Candidate], options: ReadOptions) ->
         own = [table for owned, shared in parts if (table := owned.get(name, []) + shared)]
         # Covariates are chosen for the series' own zone, where it names one.
         zone = offered[name][0].zone or options.market.name
-        local = replace(options, market=replace(options.market, name=zone))
         prices = choice.one_from_each(own, offered[name], zone)
-        used.update(covariates := choice.choose_covariates(own, prices, local))
+        used.update(covariates := choice.choose_covariates(own, prices, zone, options.covariates))
         return _reading(own, prices, covariates, options, convert)
 
     fleet: Fleet[Reading] = Fleet({name: attempt(read, name) for name in offered})
@@ -198,7 +191,7 @@ def _reading(
 
     notes = [line for table in tables for line in _describe(table, own | covariates, options.market.timezone)]
     if options.covariates is None:
-        notes += _suggest_covariates(tables, dict.fromkeys(prices, "price") | names)
+        notes += _suggest_covariates(tables, prices, names)
     if not options.has_clock and options.needs_prices:
         notes.append(NO_MARKET)
     column = _price_column(prices) if prices else None
@@ -226,14 +219,15 @@ def _forecast_column(offered: list[Candidate], options: ReadOptions) -> str | No
 
 
 def _describe(table: list[Candidate], used: Used, timezone: str) -> list[str]:
-    own = {candidate: whole(used[candidate]) for candidate in table if candidate in used}
-    lines, timing = [f"{table[0].sheet.source}:"], table[0].timing
+    own = {candidate: used[candidate][0] for candidate in table if candidate in used}
+    sheet, timing = table[0].sheet, table[0].timing
+    lines = [f"{sheet.source}:"]
     if own:
         first, main = min(own.items(), key=lambda item: item[1].name != "price")
         marks = "states that hold until they change" if timing.publisher.holds else _MARKS[main.stamps]
         whose = f", as {timing.publisher.name} writes them" if timing.publisher.clock is not None else ""
         lines.append(f"  time: {timing.label}, read in {timing.clock_name}, as {marks}{whose}")
-        lines.append(f"  step: {_coverage(main, timezone)}")
+        lines.append(f"  step: {_coverage(used[first], timezone)}")
         prices = [_price(c) for c, series in own.items() if series.name == "price"]
         covariates = [_covariate(c, series, main) for c, series in own.items() if series.name != "price"]
         lines.append(f"  price: {', '.join(prices) or 'none'}")
@@ -242,22 +236,20 @@ def _describe(table: list[Candidate], used: Used, timezone: str) -> list[str]:
             lines.append(f"  not used: {first.predicted.sum():,} prices that are marked as forecasts")
         if issued := {run.issued_at for c in own for run in used[c] if run.issued_at is not None}:
             lines.append(f"  forecast runs: {len(issued):,}, the last issued {show(timezone, max(issued))}")
-    if unused := [_label(candidate) for candidate in table if candidate not in used] + [
-        *table[0].sheet.unused
-    ]:
+    if unused := [*(_label(candidate) for candidate in table if candidate not in used), *sheet.unused]:
         lines.append(f"  not used: {listing(unused, _LISTED)}")
-    return lines + [f"  {remark}" for remark in table[0].sheet.remarks]
+    return lines + [f"  {remark}" for remark in sheet.remarks]
 
 
-def _suggest_covariates(tables: list[list[Candidate]], used: dict[Candidate, str]) -> list[str]:
+def _suggest_covariates(tables: Tables, prices: list[Candidate], used: choice.Names) -> list[str]:
     """The option to paste. It replaces the default choice, so it repeats that."""
-    unused = [c for table in tables for c in table if c not in used]
+    unused = [c for table in tables for c in table if c not in used and c not in prices]
     unknown = [
         c for c in unused if c.is_worth_suggesting and not (c.is_price or c.nature or c.known_name or c.keys)
     ]
     if not (added := [name.replace(" ", "_") for c in unknown if (name := bare(c.label))]):
         return ["`covariates` chooses other columns."] if unused else []
-    names = [name for name in used.values() if name != "price"] + added[:_SUGGESTED]
+    names = [*used.values(), *added[:_SUGGESTED]]
     return [
         f"To use other columns that are known ahead of time: `covariates={','.join(dict.fromkeys(names))}`"
     ]
@@ -279,9 +271,9 @@ def _covariate(candidate: Candidate, series: Series, main: Series) -> str:
     return series.name + (f" ({', '.join(remarks)})" if remarks else "")
 
 
-def _coverage(series: Series, timezone: str) -> str:
-    stamps = unique(series.times)
-    times = unique(series.times[~np.isnan(series.values)])
+def _coverage(runs: list[Series], timezone: str) -> str:
+    stamps = unique(np.concatenate([run.times for run in runs]))
+    times = unique(np.concatenate([run.times[~np.isnan(run.values)] for run in runs]))
     if len(times) < 2:
         return f"{len(times)} values"
     steps = infer_steps(stamps, 0)[stamps.searchsorted(times)]

@@ -167,13 +167,9 @@ def to_tables(reading: Reading) -> dict[int | None, Table]:
     runs: dict[int | None, list[Series]] = {None: []}
     for series in sorted(reading.covariates, key=lambda series: series.issued_at or 0):
         runs.setdefault(series.issued_at, []).append(series)
-    tables: dict[int | None, Table] = {}
-    for issued, covariates in runs.items():
-        if issued is not None:
-            tables[issued] = to_table(replace(reading, prices=[], covariates=covariates))
-        elif reading.prices or covariates:
-            tables[None] = _checked_table(replace(reading, covariates=covariates))
-    return tables
+    rest = replace(reading, covariates=runs.pop(None))
+    tables = {issued: to_table(replace(reading, prices=[], covariates=own)) for issued, own in runs.items()}
+    return {None: _checked_table(rest), **tables} if rest.prices or rest.covariates else tables
 
 
 def notices_of(tables: dict[int | None, Table]) -> Iterable[Notice]:

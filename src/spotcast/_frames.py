@@ -138,16 +138,17 @@ def read_frame(
         return assemble({main: to_series(main, "price", main.numbers, own.stamps)}, used, own.options)
 
     by_id = None if ids is None else _rows_by_id(str(ids), everything[ids], timed)
-    outcomes, clocks, last = {}, dict[Hashable, str | int](), None
+    outcomes, clocks, timings = {}, dict[Hashable, str | int](), dict[Hashable, Timing]()
     for name, rows in (by_id or dict.fromkeys(prices if is_wide else [None], lines)).items():
         if isinstance(market, Mapping) and market.get(str(name)) is None:
             cause = "the frame has no ids" if name is None else f"has no entry for the id {quote(str(name))}"
             raise InputError("market", f"it maps ids to markets, but {cause}")
-        own = timing_in(market and str(market[str(name)] if isinstance(market, Mapping) else market))
-        own = own.take(rows) if by_id else own
+        own_market = market and str(market[str(name)] if isinstance(market, Mapping) else market)
+        own = timing_in(own_market).take(rows) if by_id else timing_in(own_market)
         # As a rule a fleet's series have the same stamps, and then these are read once.
-        last = last if last and last.options is own.options and last.has_times_of(own) else own
-        outcomes[name] = attempt(read, name if is_wide else prices[0], rows, last)
+        stamps = (of.tobytes() for of in (own.local, own.naive, own.issued) if of is not None)
+        own = timings.setdefault((own_market, *stamps), own)
+        outcomes[name] = attempt(read, name if is_wide else prices[0], rows, own)
         clocks |= {name: own.clock.zone} if own.naive.any() else {}
     zones = {one.market.timezone for one in Fleet(outcomes).done.values()}
     dtype = everything[time].dtype

@@ -102,10 +102,10 @@ class Upload:
 
     def read(self) -> tuple[Query, "Reading"]:
         """What the form asks for, and what the files hold. Only the pool's processes load the readers."""
-        from spotcast.app.files import read_contents
+        from spotcast.app.files import read_files
 
         options = self.options
-        reading = read_contents(self.files, **options.given(FileOptions))
+        reading = read_files(self.files, **options.given(FileOptions))
         recorded = options.id is not None and recording()
         return reading.query(**options.given(ForecastOptions), id=options.id, recorded=recorded), reading
 

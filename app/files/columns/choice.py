@@ -129,15 +129,17 @@ def _best(offers: list[Candidate], market: str | None) -> Candidate:
     return offers[0]
 
 
-def choose_covariates(tables: Tables, prices: list[Candidate], options: ReadOptions) -> Names:
-    names = _all_names(tables, prices, options.market.name)
-    if options.covariates is None:
-        usual = _by_default(list(names), prices, options.market.name)
+def choose_covariates(
+    tables: Tables, prices: list[Candidate], zone: str | None, given: list[str] | None
+) -> Names:
+    names = _all_names(tables, prices, zone)
+    if given is None:
+        usual = _by_default(list(names), prices, zone)
         return {c: names[c] for c in usual} | {c: name for c, name in names.items() if name == "day_ahead"}
     chosen: Names = {}
-    for asked in options.covariates:
+    for asked in given:
         name, source = _split(asked, list(names))
-        found = _called(source, names, prices, options.market.name)
+        found = _called(source, names, prices, zone)
         if name:
             chosen |= dict.fromkeys(_one_series(found, name, source), name)
         else:

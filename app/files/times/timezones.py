@@ -103,7 +103,3 @@ def _own_names(timezone: str) -> dict[str, int]:
 def offset_name(offset: int) -> str:
     hours, minutes = divmod(abs(offset) // 60, 60)
     return f"UTC{'-' if offset < 0 else '+'}{hours}:{minutes:02}".removesuffix(":00").removesuffix("+0")
-
-
-def show_zone(zone: Zone) -> str:
-    return zone if isinstance(zone, str) else offset_name(zone) + " all year" * bool(zone)

@@ -14,7 +14,7 @@ from spotcast.app.files.tables.sheet import SUMMARY, Column, Sheet, groups, recu
 from spotcast.app.files.times.clock import TableClock, edge_named, find_clock, find_edge
 from spotcast.app.files.times.stamps import Stamped, fits_format, read_clocks, read_stamps
 from spotcast.app.files.times.time_columns import ISSUED, TimeColumns, best_dates, find_time_columns
-from spotcast.app.files.times.timezones import known_zone, named_offset, named_zone, show_zone
+from spotcast.app.files.times.timezones import known_zone, named_offset, named_zone, offset_name
 from spotcast.app.files.times.wallclock import (
     Placed,
     latest,
@@ -52,12 +52,6 @@ class Timing:
         names = "local", "offsets", "numbers", "flags", "issued", "beside"
         return replace(self, **{name: of[rows] for name in names if (of := getattr(self, name)) is not None})
 
-    def has_times_of(self, other: "Timing") -> bool:
-        is_plain = self.issued is None and self.numbers is None
-        return (
-            is_plain and np.array_equal(self.local, other.local) and np.array_equal(self.naive, other.naive)
-        )
-
     @cached_property
     def distinct(self) -> Ints:
         return unique(self.local)
@@ -68,7 +62,9 @@ class Timing:
 
     @property
     def clock_name(self) -> str:
-        return show_zone(self.clock.zone) if self.naive.any() else "the stamps' own offsets"
+        zone = self.clock.zone
+        name = zone if isinstance(zone, str) else offset_name(zone) + " all year" * bool(zone)
+        return name if self.naive.any() else "the stamps' own offsets"
 
     @cached_property
     def step(self) -> int:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from spotcast.app.files import read_contents
+from spotcast.app.files import read_files
 from spotcast.app.files.series import to_table
 
 
@@ -29,6 +29,6 @@ def convert():
         texts = ["\n".join(file) + "\n" if isinstance(file, list) else file for file in files]
         contents = [text.encode() if isinstance(text, str) else text for text in texts]
         named = [(f"file{number}", content) for number, content in enumerate(contents, 1)]
-        return Converted(read_contents(named, needs_prices=False, **options))
+        return Converted(read_files(named, needs_prices=False, **options))
 
     return read

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from spotcast.app.files import read_contents
+from spotcast.app.files import read_files
 from spotcast.app.files.series import to_table, to_tables
 from spotcast.model.errors import InputError
 
@@ -127,7 +127,7 @@ def runs(header, *issued):
     ],
 )
 def test_each_forecast_run_is_a_series_of_its_own(header, early, late, times):
-    reading = read_contents(runs(header, late, early), market="DE-LU")
+    reading = read_files(runs(header, late, early), market="DE-LU")
     issued = [round(1737244800 + 3600 * hours) for hours in times]
     assert [(run.name, run.issued_at, run.values[0]) for run in reading.covariates] == [
         ("wind", issued[0], 10),
@@ -141,19 +141,19 @@ def test_each_forecast_run_is_a_series_of_its_own(header, early, late, times):
 
 
 def test_a_row_without_a_time_of_issue_is_an_observation_and_a_faulty_one_an_error():
-    reading = read_contents(runs("issued_at", "", "2025-01-19T06:00Z"))
+    reading = read_files(runs("issued_at", "", "2025-01-19T06:00Z"))
     assert [run.issued_at for run in reading.covariates] == [None, 1737266400]
     with pytest.raises(InputError, match="line 5: 'morning'"):
-        read_contents(runs("issued_at", "2025-01-19T06:00Z", "morning"))
+        read_files(runs("issued_at", "2025-01-19T06:00Z", "morning"))
 
 
 def test_a_forecast_from_an_earlier_origin_ignores_later_runs():
-    query = read_contents(runs("issued_at", "2025-01-19T06:00Z")).query("2025-01-19T00:00Z")
+    query = read_files(runs("issued_at", "2025-01-19T06:00Z")).query("2025-01-19T00:00Z")
     assert query.as_of == query.origin == 1737244800
 
 
 def test_somebodys_forecast_of_the_price_keeps_its_runs():
-    reading = read_contents(runs("issued_at", "2025-01-19T06:00Z", "2025-01-19T18:00Z"), is_forecast=True)
+    reading = read_files(runs("issued_at", "2025-01-19T06:00Z", "2025-01-19T18:00Z"), is_forecast=True)
     assert [run.issued_at for run in reading.prices] == [1737266400, 1737309600]
 
 
@@ -173,4 +173,4 @@ def test_a_forecast_of_hydro_power_is_used_and_its_outturn_is_not(convert, heade
 )
 def test_a_time_of_issue_that_no_clock_can_read_is_refused_with_the_cause(header, issued, cause):
     with pytest.raises(InputError, match=cause):
-        read_contents(runs(header, issued, "2025-01-19 07:00"), market="DE-LU")
+        read_files(runs(header, issued, "2025-01-19 07:00"), market="DE-LU")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spotcast.app.files import read_contents
+from spotcast.app.files import read_files
 from spotcast.model.errors import InputError
 
 TIMES = [datetime(2025, 3, 12, 22, tzinfo=UTC) + timedelta(hours=hour) for hour in range(4)]
@@ -154,7 +154,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(edits):
     for at, length, inserted in edits:
         text = text[:at] + inserted + text[at + length :]
     try:
-        outcome = read_contents([("damaged.csv", text.encode())], market="DE-LU").prices[0].field
+        outcome = read_files([("damaged.csv", text.encode())], market="DE-LU").prices[0].field
     except InputError as error:
         outcome = error.field
     assert outcome == "damaged.csv"

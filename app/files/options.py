@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from spotcast.app.files.times.timezones import fixed_offset, given_zone
+from spotcast.app.files.times.timezones import given_zone
 from spotcast.model.data.markets import Market, find_market
 from spotcast.model.data.series import Stamps
 from spotcast.model.data.time import Zone
@@ -91,7 +91,7 @@ def check_options(*, covariates: Covariates = None, **given: Any) -> ReadOptions
 
 def file_options(**given: Any) -> ReadOptions:
     """As `check_options`. Beside a market, a time zone that never changes can only be the files' clock."""
-    is_fixed = fixed_offset(given.get("timezone") or "") is not None
+    is_fixed = given.get("timezone") and isinstance(given_zone(given["timezone"]), int)
     if is_fixed and given.get("market") and not given.get("clock"):
         given |= {"clock": given["timezone"], "timezone": None}
     return check_options(**given)

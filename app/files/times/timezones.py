@@ -61,24 +61,17 @@ def known_zone(zone: Zone) -> Zone:
 
 
 def given_zone(text: str) -> Zone | None:
-    """A clock as a user names it."""
-    if (offset := fixed_offset(text)) is not None:
-        return offset
+    """A clock as a user names it. UTC, UTC-5, +01:00, EST and Etc/GMT+5 are fixed offsets."""
+    name = text.strip().lower()
+    if name.startswith(("etc/gmt", "etc/utc")) and isinstance(offset := given_zone(name[4:]), int):
+        return -offset  # these count westwards
+    if _OFFSET.fullmatch(name):
+        return named_offset(name, "UTC")
+    zone = _WHOLE_COLUMN.get(name)
     try:
-        return known_zone(text)
+        return zone if isinstance(zone, int) else known_zone(text)
     except InputError:
-        return _WHOLE_COLUMN.get(text.lower())
-
-
-def fixed_offset(text: str) -> int | None:
-    """From UTC, UTC-5, +01:00, EST or Etc/GMT+5."""
-    text = text.strip().lower()
-    if text.startswith("etc/"):  # these count westwards
-        offset = fixed_offset(text.removeprefix("etc/"))
-        return offset and -offset
-    if _OFFSET.fullmatch(text):
-        return named_offset(text, "UTC")
-    return zone if isinstance(zone := _WHOLE_COLUMN.get(text), int) else None
+        return zone
 
 
 def unclear_names(text: str) -> list[str]:

@@ -7,7 +7,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from spotcast.app.files.columns import vocabulary
-from spotcast.app.files.columns.candidates import Candidate
+from spotcast.app.files.columns.candidates import Candidate, group_by
 from spotcast.app.files.columns.choice import naming_files
 from spotcast.app.files.options import ReadOptions
 from spotcast.app.files.tables.sheet import unique
@@ -34,10 +34,8 @@ def check_clocks(prices: list[Candidate], covariates: list[Candidate]) -> list[N
     a whole summer would be read an hour off. Tables of prices under the same headers share one clock.
     """
     alike = {price.timing.source: (price.timing.label, price.label) for price in prices}
-    clocks: dict[object, list[Candidate]] = {}
-    for column in (*prices, *covariates):
-        if isinstance(column.timing.clock.zone, str) and column.timing.naive.any():
-            clocks.setdefault(alike.get(column.timing.source, column.timing.source), []).append(column)
+    zoned = (c for c in prices + covariates if isinstance(c.timing.clock.zone, str) and c.timing.naive.any())
+    clocks = group_by(zoned, lambda c: alike.get(c.timing.source, c.timing.source))
     notices: dict[str, Notice] = {}
     for key, columns in clocks.items():
         if columns[0].timing.beside is not None:
@@ -146,9 +144,7 @@ def _check_periods(column: Candidate) -> None:
 
 def check_one_price(prices: dict[Candidate, list[Series]], market: Market) -> None:
     """Prices under other names or at other steps must agree as hourly means: alignment lets the finer win."""
-    alike: dict[object, list[Candidate]] = {}
-    for price in prices:
-        alike.setdefault((price.label, price.tags, price.timing.step), []).append(price)
+    alike = group_by(prices, lambda price: (price.label, price.tags, price.timing.step))
     parts = list(alike.values())[:20] if len(alike) > 1 else []
     hourly = {part[0]: align(market, [run for c in part for run in prices[c]], [], HOUR) for part in parts}
     for (one, a), (other, b) in combinations(hourly.items(), 2):

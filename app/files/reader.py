@@ -2,7 +2,7 @@
 what was understood.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import chain
@@ -13,7 +13,7 @@ import numpy as np
 
 from spotcast.app.files import checks, limits
 from spotcast.app.files.columns import choice
-from spotcast.app.files.columns.candidates import Candidate, Tables, find_candidates
+from spotcast.app.files.columns.candidates import Candidate, Tables, find_candidates, group_by
 from spotcast.app.files.formats import load_sheets
 from spotcast.app.files.options import ReadOptions, file_options, is_file
 from spotcast.app.files.publishers import current_rows, find_publisher, with_wind_speeds
@@ -129,10 +129,7 @@ def _read_one(tables: Tables, options: ReadOptions) -> Reading:
 
 
 def _read_many(tables: Tables, offers: list[Candidate], options: ReadOptions) -> Fleet[Reading]:
-    offered: dict[str, list[Candidate]] = {}
-    for offer in offers:
-        offered.setdefault(_name(offer), []).append(offer)
-    if not offered:
+    if not (offered := group_by(offers, _name)):
         raise InputError(tables[0][0].sheet.source, "found no prices in it. Give `price_column`")
     parts = [_split(table, offered) for table in tables]
     convert = cache(file_series)  # a shared covariate is converted once
@@ -159,18 +156,10 @@ def _name(candidate: Candidate) -> str:
     return candidate.id or ", ".join(candidate.keys) or candidate.column.header
 
 
-def _split(
-    table: list[Candidate], names: dict[str, list[Candidate]]
-) -> tuple[dict[str, list[Candidate]], list[Candidate]]:
+def _split(table: list[Candidate], ids: Container[str]) -> tuple[dict[str, list[Candidate]], list[Candidate]]:
     """What belongs to each series, and what they all share. Rows of ids without prices are neither."""
-    owned: dict[str, list[Candidate]] = {}
-    others = []
-    for candidate in table:
-        if (name := _name(candidate)) in names:
-            owned.setdefault(name, []).append(candidate)
-        else:
-            others.append(candidate)
-    return owned, [other for other in others if not (owned and (other.id or other.keys))]
+    owned = {name: own for name, own in group_by(table, _name).items() if name in ids}
+    return owned, [c for c in table if _name(c) not in owned and not (owned and (c.id or c.keys))]
 
 
 def _reading(

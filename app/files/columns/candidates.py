@@ -1,9 +1,10 @@
 """Every series that a table offers: a numeric column, or its rows for one node, and what it seems to be."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -154,10 +155,18 @@ class Candidate:
 
 
 Tables = list[list[Candidate]]
+Key = TypeVar("Key")
 
 
 def prefer(candidates: list[Candidate], test: Callable[[Candidate], object]) -> list[Candidate]:
     return [candidate for candidate in candidates if test(candidate)] or candidates
+
+
+def group_by(candidates: Iterable[Candidate], key: Callable[[Candidate], Key]) -> dict[Key, list[Candidate]]:
+    found: dict[Key, list[Candidate]] = {}
+    for candidate in candidates:
+        found.setdefault(key(candidate), []).append(candidate)
+    return found
 
 
 def find_candidates(sheet: Sheet, timing: Timing, id_column: str | None = None) -> list[Candidate]:

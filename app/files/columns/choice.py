@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from itertools import chain
 from pathlib import PurePath
 
 from spotcast.app.files.columns import vocabulary
-from spotcast.app.files.columns.candidates import Candidate, Tables, prefer
+from spotcast.app.files.columns.candidates import Candidate, Tables, group_by, prefer
 from spotcast.app.files.options import ReadOptions, is_file
 from spotcast.app.files.words import bare, encoding_hint, has_name, listing
 from spotcast.model.data import kinds
@@ -60,7 +61,7 @@ def fleet_offers(tables: Tables, options: ReadOptions) -> list[Candidate]:
 
 
 def no_price(tables: Tables) -> InputError:
-    everything = [candidate for table in tables for candidate in table]
+    everything = [*chain(*tables)]
     labels = listing(list(dict.fromkeys(candidate.label for candidate in everything)))
     cause = f"found no electricity price among {labels}"
     if auctions := [name for c in everything if (name := c.second_auction)]:
@@ -158,7 +159,7 @@ def _unnamed_by_user(tables: Tables, options: ReadOptions) -> list[Candidate]:
                 taken |= set(table if len(table) == 1 else ())
             else:
                 taken |= {c for c in table if c.is_called(column if is_file(file, own) else source)}
-    return [candidate for table in tables for candidate in table if candidate not in taken]
+    return [candidate for candidate in chain(*tables) if candidate not in taken]
 
 
 def is_known_ahead(candidate: Candidate) -> bool:
@@ -174,9 +175,7 @@ def check_all_used(
     tables: Tables, prices: list[Candidate], covariates: Names, options: ReadOptions
 ) -> list[Notice]:
     """A file that contributes nothing was not given for that. Another auction's prices get only a warning."""
-    files: dict[str, list[Candidate]] = {}
-    for table in tables:
-        files.setdefault(table[0].sheet.file, []).extend(table)
+    files = group_by(chain(*tables), lambda c: c.sheet.file)
     used = {candidate.sheet.file for candidate in (*prices, *covariates)}
     unused = {file: own for file, own in files.items() if file not in used}
     auctions = {
@@ -314,10 +313,8 @@ def _day_ahead_prices(others: list[Candidate], prices: list[Candidate]) -> list[
 
 def _names(candidates: list[Candidate], node: set[str], market: str | None) -> Names:
     """A known name goes to the one series of a table that has the best claim to it."""
-    claims: dict[str, list[Candidate]] = {}
-    for candidate in candidates:
-        if candidate.known_name and (not market or candidate.zone in (None, market)):
-            claims.setdefault(candidate.known_name, []).append(candidate)
+    here = (c for c in candidates if c.known_name and (not market or c.zone in (None, market)))
+    claims = group_by(here, lambda c: str(c.known_name))
     names = {}
     for name, rivals in claims.items():
         rivals = prefer(rivals, lambda c: node & set(c.keys))

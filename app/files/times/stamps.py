@@ -181,7 +181,7 @@ def _clock(text: str, timezone: str) -> tuple[float, float]:
 def parse_date(text: str) -> dict[str, int | None] | None:
     """Days since 1970 in each of the `ORDERS`; None where that gives no date."""
     text = _WEEKDAY.sub("", tidy(text).lower().rstrip(" ,_-").removesuffix("t"))
-    found = {}
+    found: dict[str, int | None] = {}
     if match := next(filter(None, (form.fullmatch(text) for form in _CERTAIN)), None):
         parts = match.groupdict()
         found = dict.fromkeys(ORDERS, _day(parts["y"], parts.get("m") or _MONTHS[parts["name"]], parts["d"]))

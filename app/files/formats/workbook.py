@@ -4,6 +4,7 @@ import io
 import re
 import struct
 from functools import partial
+from itertools import islice
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -18,7 +19,7 @@ from spotcast.model.errors import InputError
 _TAG = rb"<(?:[\w.-]++:)?+%s(?=[\s/>])"
 # Quicker than `_TAG`, but they also match some text, so they serve only where too many do no harm.
 _CELL, _ROW, _TEXT = (rb"%s(?<=[<:]%s)(?=[\s/>])" % (tag, tag) for tag in (b"c", b"row", b"si"))
-_WITHOUT_PLACE = rb'(?!(?: \w++="[\w.:]*+")*? r=)'
+_WITHOUT_PLACE = rb'(?!(?: \w++="[\w.:]*+"){0,20}? r=)'
 _PLACE = rb"""r(?<!\wr)\s*=\s*["']"""  # a row's number, or a cell's column and row
 # Places beyond Z299999, and beyond ZZ9999. A sheet that stays within either is below the limit.
 _FAR = [rb'r(?!="%s")(?<!\wr)\s*=' % near for near in (rb"[A-Z]?+[12]?\d{1,5}", rb"[A-Z]{0,2}+\d{1,4}")]
@@ -59,9 +60,9 @@ def load_workbook(
 def _xlsx_extent(xml: bytes) -> int:
     """The cells up to the farthest, or 0 for a usual sheet, whose places are not worth reading one by one."""
     # A cell or a row that does not say where it stands follows the one before.
-    width, height = 0, sum(1 for _ in re.finditer(_ROW + _WITHOUT_PLACE, xml))
-    if re.search(unplaced := _CELL + _WITHOUT_PLACE, xml):
-        width = max(re.subn(unplaced, b"", row)[1] for row in _split(b"row", xml))
+    width, height = 0, _unplaced(_ROW, xml)
+    if _unplaced(_CELL, xml, most=1):
+        width = max(_unplaced(_CELL, row) for row in _split(b"row", xml))
     if not (width or height or all(re.search(far, xml) for far in _FAR)):
         return 0
     columns = (found[1].upper().rjust(7, b"@") for found in re.finditer(_PLACE + rb"([A-Za-z]{1,7})", xml))
@@ -69,6 +70,10 @@ def _xlsx_extent(xml: bytes) -> int:
     width += sum((letter - ord("@")) * 26**power for power, letter in enumerate(letters))
     rows = (int(found[1]) for found in re.finditer(_PLACE + rb"[A-Za-z]*0*(\d{1,10})", xml))
     return width * (height + max(rows, default=0))
+
+
+def _unplaced(tag: bytes, xml: bytes, most: int = limits.MAX_CELLS + 1) -> int:
+    return sum(1 for _ in islice(re.finditer(tag + _WITHOUT_PLACE, xml), most))
 
 
 def _copied_text(parts: list[bytes]) -> int:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import tracemalloc
 import zipfile
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
@@ -351,6 +352,19 @@ def test_a_sheet_is_measured_exactly_however_its_cells_are_placed(convert, monke
     )
     monkeypatch.setattr(limits, "MAX_CELLS", 6)
     assert convert(with_rows(rows), timezone="UTC").grid == GRID
+
+
+def test_measuring_a_sheet_of_empty_cells_takes_no_more_memory_than_a_few_copies_of_it(convert):
+    rows = f'<row r="1048576">{"<c/>" * 200_000}</row>'
+    contents = with_rows(rows)
+    convert(workbook(Prices=[["time", "price"], *ROWS]))  # so that imports do not count
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="too large"):
+            convert(contents)
+        assert tracemalloc.get_traced_memory()[1] < 8 * len(rows)
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_namespace_that_every_tag_would_copy_is_refused(convert):

@@ -25,20 +25,22 @@ disable_created_metrics()  # type: ignore[no-untyped-call]  # several workers co
 class Metrics:
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
+        self._counters: dict[str, Counter] = {}
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(name, meaning, labels, "spotcast", registry=registry)
+            self._counters[name] = Counter(name, meaning, labels, "spotcast", registry=registry)
+            return self._counters[name]
 
-        self._requests = counter("requests", "Requests answered.", "method", "route", "status")
-        self._errors = counter("errors", "Failed requests, and failed results of batches.", "cause")
-        self._forecasts = counter("forecasts", "Forecasts given.", "model")
-        self._warnings = counter("warnings", "Warnings given with forecasts.", "code")
-        self._steps = counter("input_steps", "Steps of input that forecasts read.", "input", "state")
+        counter("requests", "Requests answered.", "method", "route", "status")
+        counter("errors", "Failed requests, and failed results of batches.", "cause")
+        counter("forecasts", "Forecasts given.", "model")
+        counter("warnings", "Warnings given with forecasts.", "code")
+        counter("input_steps", "Steps of input that forecasts read.", "input", "state")
         self.dropped = counter("log_lines_dropped", "Log lines that could not be written.")
         self.record_lost = counter("record_lost", "Forecasts that the record has lost.")
         self.record_failures = counter("record_failures", "Writes to the record that failed.")
         self.drift: dict[tuple[str, str], float] = {}  # by market and measure
-        self._child = cache(lambda metric, *labels: metric.labels(*labels))
+        self._counter = cache(lambda name, *labels: self._counters[name].labels(*labels))
         self._latency = Histogram(
             "spotcast_request_duration_seconds",
             "From a request's headers to the end of its answer.",
@@ -55,27 +57,19 @@ class Metrics:
         )
         # `increase` misses the first count of a series that did not exist before it.
         for cause in (*_CAUSES.values(), "refused", "batch_result"):
-            self._errors.labels(cause)
+            self._counter("errors", cause)
         for state in ("used", "filled", "masked"):
-            self._steps.labels("price", state)
+            self._counter("input_steps", "price", state)
         for code in _ALERTED:
-            self._warnings.labels(code)
+            self._counter("warnings", code)
 
     def count(self, method: str, route: str, status: int, seconds: float, counts: Counts | None) -> None:
-        self._child(self._latency, route).observe(seconds)
-        self._child(self._requests, method, route, status).inc()
+        self._latency.labels(route).observe(seconds)
+        self._counter("requests", method, route, status).inc()
         if status >= 400 and status != CALLER_LEFT:
-            self._errors.labels(_CAUSES.get(status, "refused")).inc()
-        if counts is None:
-            return
-        if counts.failures:
-            self._errors.labels("batch_result").inc(counts.failures)
-        for model, forecasts in counts.models.items():
-            self._child(self._forecasts, model).inc(forecasts)
-        for code, warnings in counts.warnings.items():
-            self._child(self._warnings, code).inc(warnings)
-        for labels, steps in counts.steps.items():
-            self._child(self._steps, *labels).inc(steps)
+            self._counter("errors", _CAUSES.get(status, "refused")).inc()
+        for key, count in counts.metrics.items() if counts else ():
+            self._counter(*key).inc(count)
 
     def render(self, forecaster: Forecaster) -> bytes:
         """The sums over every worker that there has been, and the models that this one holds now."""

@@ -82,7 +82,8 @@ class Middleware:
         if market := scope["state"].get("market"):
             fields["market"] = market
         if counts:
-            fields |= {"models": sorted(counts.models), "warnings": sorted(counts.warnings)}
+            fields["models"] = sorted(counts.labels("forecasts"))
+            fields["warnings"] = sorted(counts.labels("warnings"))
         log.log(logging.ERROR if status >= 500 else logging.INFO, "request", extra={"fields": fields})
 
 

@@ -142,28 +142,23 @@ def _describe(fault: ErrorDetails) -> tuple[str, str]:
 class Counts:
     """What the log, the metrics and the record say of a request's forecasts."""
 
-    models: Counter[str] = field(default_factory=Counter)
-    warnings: Counter[str] = field(default_factory=Counter)
-    steps: Counter[tuple[str, str]] = field(default_factory=Counter)  # input, state
-    failures: int = 0  # requests of a batch
+    metrics: Counter[tuple[str, ...]] = field(default_factory=Counter)  # by each one's name and labels
     entries: list[Entry] = field(default_factory=list)  # for the record
 
     @classmethod
     def of(cls, forecast: Forecast, entry: Entry | None = None) -> "Counts":
-        counts = cls(entries=[entry.warned(forecast)] if entry else [])
-        counts.models[forecast.model] = 1
-        for warning in forecast.warnings:
-            counts.warnings[warning.code] += 1
+        metrics = Counter[tuple[str, ...]](("warnings", warning.code) for warning in forecast.warnings)
+        metrics["forecasts", forecast.model] = 1
         for name, usage in forecast.inputs.items():
             label = known if (known := canonical(name)) in _INPUTS else "other"
-            for state, steps in vars(usage).items():
-                counts.steps[label, state] += steps
-        return counts
+            metrics.update({("input_steps", label, state): steps for state, steps in vars(usage).items()})
+        return cls(metrics, [entry.warned(forecast)] if entry else [])
+
+    def labels(self, metric: str) -> list[str]:
+        return [label for name, label, *_ in self.metrics if name == metric]
 
     def add(self, other: "Counts") -> None:
-        self.models.update(other.models)
-        self.warnings.update(other.warnings)
-        self.steps.update(other.steps)
+        self.metrics.update(other.metrics)
         self.entries += other.entries
 
 
@@ -171,8 +166,8 @@ class Reply(Response):
     def __init__(self, parts: Sequence[bytes], counts: Counts, media_type: str = JSON) -> None:
         """The body's `parts` are sent in turn, so that a large one is never copied whole."""
         headers = {"Content-Length": str(sum(map(len, parts)))}
-        if counts.warnings:  # for the formats that have no place for them
-            headers["Spotcast-Warnings"] = ", ".join(counts.warnings)
+        if warnings := counts.labels("warnings"):  # for the formats that have no place for them
+            headers["Spotcast-Warnings"] = ", ".join(warnings)
         super().__init__(headers=headers, media_type=media_type)
         self.parts, self.counts = parts, counts
 

@@ -145,7 +145,7 @@ class _Batch:
                 counts.add(result.counts)
                 parts.append(result.body)
                 continue
-            counts.failures += 1
+            counts.metrics["errors", "batch_result"] += 1
             refusal = result if isinstance(result, Refusal) else Refusal(422, "format", _OTHER_COLUMNS)
             name = _id_of(bytes(self._bodies[place]))
             if is_csv:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
+from copy import copy
 from dataclasses import dataclass, replace
 from math import isfinite
 
@@ -98,11 +99,8 @@ class Pending:
 class Forecaster:
     """`forecast` does all of it, through `prepare`, `start` and `finish`. Any thread may call it."""
 
-    def __init__(
-        self, bundles: Sequence[Bundle], device: Device = "cpu", threads: int = 1, gather: bool = False
-    ) -> None:
-        self.registry = Registry(tuple(bundles))
-        self.runtime = Runtime(self.bundles, device, threads, gather)
+    def __init__(self, bundles: Sequence[Bundle], device: Device = "cpu", gather: bool = False) -> None:
+        self.registry, self.runtime = Registry(tuple(bundles)), Runtime(bundles, device, gather)
         # Freeing one large block raises glibc's thresholds (mallopt(3)). Otherwise it returns the features'
         # memory to the system after every forecast, and each next one pays for the page faults.
         np.empty(2**24, np.uint8)
@@ -111,10 +109,11 @@ class Forecaster:
     def bundles(self) -> tuple[Bundle, ...]:
         return self.registry.bundles
 
-    def use(self, bundles: Sequence[Bundle], refused: frozenset[str] = frozenset()) -> None:
-        """A shallow copy that was made earlier goes on with the earlier bundles, on the same runtime."""
-        self.registry = Registry(tuple(bundles), refused)
-        self.runtime.bundles = self.bundles
+    def serving(self, registry: Registry) -> "Forecaster":
+        """Another forecaster on the same runtime. This one goes on with its own bundles."""
+        other = copy(self)
+        other.registry = registry
+        return other
 
     def forecast(self, query: Query) -> Forecast:
         job = self.prepare(query)

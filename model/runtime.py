@@ -37,12 +37,11 @@ class _Job(NamedTuple):
 class Session:
     """One fixed-axis graph, for any thread. Its buffers never move, which CUDA graph replay requires."""
 
-    def __init__(self, graph: bytes, weights: bytes, provider: str = CPU, threads: int = 1) -> None:
+    def __init__(self, graph: bytes, weights: bytes, provider: str = CPU) -> None:
         options = ort.SessionOptions()
-        options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+        options.intra_op_num_threads = options.inter_op_num_threads = 1  # for more cores, there are workers
         options.enable_cpu_mem_arena = False  # each of the many sessions would keep its own
         options.log_severity_level = 4  # failures are raised, and reported once
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # From a file they would be mapped, and so change or vanish if that file were overwritten.
         self._weights = dict(_tensors(weights, graph))
         options.add_external_initializers(list(self._weights), list(self._weights.values()))
@@ -84,8 +83,8 @@ class Runtime:
     run at once, on the caller's thread, and only in batches that they fill.
     """
 
-    def __init__(self, bundles: Sequence[Bundle], device: Device, threads: int, gather: bool = False) -> None:
-        self.bundles, self._threads = bundles, threads
+    def __init__(self, bundles: Sequence[Bundle], device: Device, gather: bool = False) -> None:
+        """CUDA is used only if it can run these `bundles`."""
         self._sessions: dict[tuple[weakref.ref[Bundle], str], Session] = {}
         self._waiting: list[_Job] = []
         self._lock = threading.Lock()
@@ -94,7 +93,7 @@ class Runtime:
             try:
                 _load_cuda()
                 self.provider, self._thread = CUDA, ThreadPoolExecutor(1, "inference")
-                self.warm_up()
+                self.warm_up(bundles)
                 return
             except Exception as error:  # ONNX Runtime's errors share no narrower base
                 self.close()
@@ -108,12 +107,12 @@ class Runtime:
     def gathers(self) -> bool:
         return self._thread is not None
 
-    def warm_up(self, bundles: Sequence[Bundle] | None = None) -> None:
+    def warm_up(self, bundles: Sequence[Bundle]) -> None:
         """Opens and runs every graph that a single forecast may need, so that none waits for it.
 
         Any thread may call it. Windows that are submitted meanwhile get in between two graphs.
         """
-        for bundle in self.bundles if bundles is None else bundles:
+        for bundle in bundles:
             for graph in (each for each in bundle.manifest.graphs if each.batch == 1 or self.gathers):
                 for _ in range(3 if self.provider == CUDA else 1):  # allocate, capture, replay
                     self._as_owner(self._forecast, bundle, graph, [])
@@ -170,13 +169,13 @@ class Runtime:
     def _forecast(self, bundle: Bundle, graph: Graph, windows: Sequence[Inputs]) -> Floats:
         key = weakref.ref(bundle), graph.file
         if key not in self._sessions:
-            self._sessions[key] = opened(bundle, graph, self.provider, self._threads)
+            self._sessions[key] = opened(bundle, graph, self.provider)
         return self._sessions[key].run(windows)["forecast"][: len(windows)]
 
 
-def opened(bundle: Bundle, graph: Graph, provider: str = CPU, threads: int = 1) -> Session:
+def opened(bundle: Bundle, graph: Graph, provider: str = CPU) -> Session:
     try:
-        return Session(bundle.read(graph.file), bundle.read(WEIGHTS), provider, threads)
+        return Session(bundle.read(graph.file), bundle.read(WEIGHTS), provider)
     except DeviceError:
         raise
     except Exception as error:

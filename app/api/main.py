@@ -40,7 +40,8 @@ def create_app(forecaster: Forecaster | None = None) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         if supervisor := multiprocessing.parent_process():  # with several workers
             end_with(supervisor.pid or 0)
-        await service.start()
+        if service.models:
+            await service.models.start()
         models = ", ".join(bundle.manifest.id for bundle in service.forecaster.bundles)
         log.info("Serving %s on %s", models, forecaster.runtime.provider)
         gc.freeze()  # a full collection over everything imported would stall a request
@@ -97,7 +98,7 @@ def _no_record(_: object) -> NoReturn:
 
 
 def load_forecaster(settings: Settings) -> Forecaster:
-    forecaster = Forecaster(bundled(), settings.device, threads=1)
-    forecaster.runtime.warm_up()
+    forecaster = Forecaster(bundled(), settings.device)
+    forecaster.runtime.warm_up(forecaster.bundles)
     render(answer(forecaster, parse_request(orjson.dumps(example()))))
     return forecaster

@@ -4,9 +4,7 @@ Each worker looks at it for itself, on a thread: requests never touch the disk, 
 """
 
 import asyncio
-from collections.abc import Callable, Sequence
 from contextlib import suppress
-from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -22,18 +20,16 @@ from spotcast.model.forecaster import Forecaster
 INTERVAL = 0.5  # seconds between looks; change notifications do not cross network or container mounts
 
 Stamp = frozenset[tuple[str, int, int, int]]  # each file's name, inode, size and time of change
-Use = Callable[[Sequence[Bundle], frozenset[str]], None]  # the bundles, and the refused folders' names
 
 
 class ModelFolder:
-    def __init__(self, path: Path, forecaster: Forecaster, use: Use) -> None:
-        """`use` is called on each change. The forecaster's present bundles come before the folder's."""
-        self._path, self._forecaster, self._use = path.absolute(), forecaster, use
-        self._bundled = forecaster.bundles
+    def __init__(self, path: Path, forecaster: Forecaster) -> None:
+        """The forecaster's present bundles come before the folder's."""
+        self._path, self._bundled = path.absolute(), forecaster.bundles
+        self.forecaster = forecaster  # replaced on a change, so a request ends on the one that it took
         self._serving: dict[Path, Bundle] = {}
         self._judged: dict[Path, Stamp | None] = {}
         self._seen: dict[Path, Stamp | None] = {}
-        self._refused: frozenset[str] = frozenset()
         self._fault = ""
         self._closing = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
@@ -59,14 +55,14 @@ class ModelFolder:
                 log.error("Cannot read %s (%s); the loaded models keep serving", self._path, error)
             self._fault = repr(error)
             return
-        if found != self._serving or refused != self._refused:
+        if found != self._serving or refused != self.forecaster.registry.refused:
             for path in sorted(found.keys() | self._serving.keys()):
                 if path not in found:
                     log.info("No longer serving %s: its folder has gone", path.name)
                 elif found[path] is not self._serving.get(path):
                     log.info("Now serving %s as %s", found[path].manifest.id, path.name)
-            self._serving, self._refused = found, refused
-            self._use([*self._bundled, *(found[path] for path in sorted(found))], refused)
+            self._serving, bundles = found, (*self._bundled, *(found[path] for path in sorted(found)))
+            self.forecaster = self.forecaster.serving(Registry(bundles, refused))
 
     async def _follow(self) -> None:
         while True:
@@ -76,8 +72,8 @@ class ModelFolder:
             await self.refresh()
 
     def _look(self, patient: bool) -> tuple[dict[Path, Bundle], frozenset[str]]:
-        self._forecaster.runtime.free_unused()
-        found, refused, earlier = dict(self._serving), self._refused, self._seen
+        self.forecaster.runtime.free_unused()
+        found, refused, earlier = dict(self._serving), self.forecaster.registry.refused, self._seen
         self._seen = {path: _stamp(path) for path in bundle_folders(self._path)}
         for path in self._judged.keys() - self._seen.keys() - earlier.keys():
             del self._judged[path]
@@ -107,8 +103,8 @@ class ModelFolder:
         bundle = open_bundle(path)
         if (serving := self._serving.get(path)) and serving.files == bundle.files:
             return serving
-        self._forecaster.runtime.warm_up([bundle])
-        _try_out(self._forecaster, bundle)
+        self.forecaster.runtime.warm_up([bundle])
+        _try_out(self.forecaster, bundle)
         return bundle
 
 
@@ -125,8 +121,7 @@ def _try_out(forecaster: Forecaster, bundle: Bundle) -> None:
     manifest = bundle.manifest
     if manifest.quantiles != list(levels := QUANTILES if manifest.format == 1 else NETWORK_QUANTILES):
         raise BundleError(f"expected the quantiles {list(levels)}, found {manifest.quantiles}")
-    table, trial = simulate(0, 20, manifest.step), copy(forecaster)
-    trial.registry = Registry((bundle,))
+    table, trial = simulate(0, 20, manifest.step), forecaster.serving(Registry((bundle,)))
     for horizon in {manifest.horizon, *(graph.horizon for graph in manifest.graphs)}:
         try:
             works = np.isfinite(replay(trial, table, np.array([table.start + 10 * DAY]), horizon)).all()

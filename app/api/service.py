@@ -10,10 +10,9 @@ import os
 import signal
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager, suppress
-from copy import copy
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +26,7 @@ from spotcast.app.api.limits import MEGABYTE, PROCESSES, WORK_TIMEOUT
 from spotcast.app.api.reload import ModelFolder
 from spotcast.app.api.responses import FAILED, REFUSED, Crash, Refusal, trace
 from spotcast.app.settings import Settings, cores
-from spotcast.model.bundle import Bundle, Registry
+from spotcast.model.bundle import Registry
 from spotcast.model.errors import Result, log
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.runtime import CPU
@@ -62,7 +61,8 @@ class Budget:
 
 class Service:
     def __init__(self, forecaster: Forecaster, settings: Settings) -> None:
-        self.forecaster = forecaster  # replaced on a reload, never changed: a request ends on the one it took
+        self._forecaster, self._settings = forecaster, settings
+        self.models = ModelFolder(settings.models, forecaster) if settings.models else None
         self.pool = Pool()
         self.has_spare_core = forecaster.runtime.provider == CPU and 2 * settings.workers <= cores()
         self.forecasts = Budget(limits.MAX_WAITING, "forecasts")
@@ -77,17 +77,14 @@ class Service:
         self._threads = ThreadPoolExecutor(threads, "forecast")
         # Work waits here, not in the executor, whose thread would go on taking the GIL from a busy loop.
         self._turn = asyncio.Semaphore(threads)
-        self._settings = settings
-        self._models = ModelFolder(settings.models, forecaster, self._use) if settings.models else None
 
-    async def start(self) -> None:
-        """Loads the folder of models, and follows it from then on."""
-        if self._models:
-            await self._models.start()
+    @property
+    def forecaster(self) -> Forecaster:
+        return self.models.forecaster if self.models else self._forecaster
 
     async def close(self) -> None:
-        if self._models:
-            await self._models.close()
+        if self.models:
+            await self.models.close()
         if "live" in vars(self):
             await self.live.close()
         self._threads.shutdown()
@@ -140,10 +137,6 @@ class Service:
             yield body
         finally:
             self._buffered.used -= len(body)
-
-    def _use(self, bundles: Sequence[Bundle], refused: frozenset[str]) -> None:
-        self.forecaster = copy(self.forecaster)
-        self.forecaster.use(bundles, refused)
 
 
 def service_of(request: Request) -> Service:
@@ -234,8 +227,7 @@ def _call(key: int, registry: Registry | None, task: Callable[..., Result], argu
         if registry is None:
             raise _OtherBundles
         _forecasters.clear()
-        _forecasters[key] = Forecaster(())
-        _forecasters[key].use(registry.bundles, registry.refused)
+        _forecasters[key] = Forecaster(()).serving(registry)
     try:
         return task(_forecasters[key], *arguments)
     except REFUSED as error:

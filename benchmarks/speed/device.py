@@ -26,9 +26,9 @@ def measure(effort: Effort) -> Iterator[Figure]:
     def run(runtime: Runtime, windows: Sequence[Inputs]) -> list[Floats]:
         return [output.result() for output in runtime.submit([(bundle, 24, window) for window in windows])]
 
-    expected = np.array(run(Runtime([bundle], "cpu", threads=1), inputs))
-    with closing(Runtime([bundle], effort.device, threads=1, gather=True)) as runtime:
-        runtime.warm_up()
+    expected = np.array(run(Runtime([bundle], "cpu"), inputs))
+    with closing(Runtime([bundle], effort.device, gather=True)) as runtime:
+        runtime.warm_up([bundle])
         sides = {
             "one": repeated(lambda: run(runtime, [next(each)]), effort.size(200, 30)),
             "all": repeated(lambda: run(runtime, inputs)),

@@ -17,7 +17,7 @@ def measure(effort: Effort) -> Iterator[Figure]:
     torch.set_num_threads(1)
     bundle = hourly_bundle()
     inputs = network_inputs(bundle, 32)
-    runtime, network = Runtime([bundle], "cpu", threads=1), networks.load(bundle).eval()
+    runtime, network = Runtime([bundle], "cpu"), networks.load(bundle).eval()
     arrays, tensors = cycle(inputs), cycle([stack([dict(window)]) for window in inputs])
     calls = effort.size(100, 30)
     sides = {

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from spotcast.model import explain as module
-from spotcast.model.bundle import bundled, open_bundle
+from spotcast.model.bundle import Registry, bundled, open_bundle
 from spotcast.model.data.markets import PRESETS
 from spotcast.model.data.series import DAY, HOUR, QUARTER, Series
 from spotcast.model.data.simulator import simulate
@@ -143,7 +143,7 @@ def test_a_bundle_without_the_graph_still_gives_effects():
 
 def test_the_graph_opens_on_first_use_once_and_goes_with_its_bundle():
     forecaster = Forecaster([staged()])
-    forecaster.runtime.warm_up()
+    forecaster.runtime.warm_up(forecaster.bundles)
     forecaster.forecast(query())
     assert forecaster.bundles[0] not in module._sessions
     explain(forecaster, query())
@@ -152,7 +152,7 @@ def test_the_graph_opens_on_first_use_once_and_goes_with_its_bundle():
     assert module._sessions[forecaster.bundles[0]] is session()
     gc.disable()  # a server seldom collects in full
     try:
-        forecaster.use([])
+        forecaster = forecaster.serving(Registry(()))
         assert session() is None
     finally:
         gc.enable()

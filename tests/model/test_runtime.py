@@ -52,7 +52,7 @@ def expected(bundle, windows):
 @pytest.fixture(params=["inline", "gathered", pytest.param("cuda", marks=pytest.mark.gpu)])
 def running(request, bundle):
     try:
-        opened = Runtime([bundle], "cuda" if request.param == "cuda" else "cpu", 1, request.param != "inline")
+        opened = Runtime([bundle], "cuda" if request.param == "cuda" else "cpu", request.param != "inline")
     except DeviceError as error:
         # With a driver, a failure is a fault of ours.
         if "no NVIDIA driver" not in str(error) and "no CUDA provider" not in str(error):
@@ -95,12 +95,12 @@ def test_a_window_that_fails_reaches_its_caller_and_the_next_is_served(running, 
 
 
 def test_on_the_cpu_a_window_runs_alone_on_the_callers_thread(bundle, windows, calls):
-    assert Runtime([bundle], "cpu", 1).submit(windows[:1])[0].done()
+    assert Runtime([bundle], "cpu").submit(windows[:1])[0].done()
     assert calls == [(threading.current_thread(), 1)]
 
 
 def test_on_the_cpu_windows_fill_batches_and_get_the_numbers_that_they_get_alone(bundle, windows, calls):
-    cpu, days = Runtime([bundle], "cpu", 1), [window for window in windows if window[1] == 24]
+    cpu, days = Runtime([bundle], "cpu"), [window for window in windows if window[1] == 24]
     together = [future.result() for future in cpu.submit(days[:67])]
     assert [size for _, size in calls] == [16, 16, 16, 16, 1, 1, 1]
     for output, window in zip(together, days, strict=False):
@@ -108,7 +108,7 @@ def test_on_the_cpu_windows_fill_batches_and_get_the_numbers_that_they_get_alone
 
 
 def test_windows_that_arrive_while_the_inference_thread_is_busy_share_a_call(bundle, windows, calls):
-    gathering, busy = Runtime([bundle], "cpu", 1, gather=True), threading.Event()
+    gathering, busy = Runtime([bundle], "cpu", gather=True), threading.Event()
     gathering._thread.submit(busy.wait)
     futures = [gathering.submit([window])[0] for window in windows[1:8]]
     futures.pop().cancel()
@@ -125,8 +125,8 @@ def test_a_silent_fall_back_to_the_cpu_is_noticed(bundle, windows, expected, mon
     monkeypatch.setattr(runtime, "_load_cuda", lambda: None)
     monkeypatch.setattr(ort, "InferenceSession", lambda *args, **_: open_session(*args, providers=[CPU]))
     with pytest.raises(DeviceError, match=f"could not load {CUDA}"):
-        Runtime([bundle], "cuda", 1)
-    automatic = Runtime([bundle], "auto", 1)
+        Runtime([bundle], "cuda")
+    automatic = Runtime([bundle], "auto")
     assert automatic.provider == CPU
     assert len(caplog.messages) == 1
     assert "using the CPU" in caplog.messages[0]
@@ -137,4 +137,4 @@ def test_a_graph_that_cannot_run_is_named(bundle):
     graph = next(graph for graph in bundle.manifest.graphs if graph.batch == 1)
     copy = replace(bundle, files={**bundle.files, graph.file: b"cut short"})
     with pytest.raises(BundleError, match=graph.file):
-        Runtime([copy], "cpu", 1).warm_up()
+        Runtime([copy], "cpu").warm_up([copy])

@@ -36,12 +36,12 @@ def worker(request, tmp_path, body, monkeypatch):
 
         def look(times=1):
             for _ in range(times):
-                runner.run(service._models.refresh())
+                runner.run(service.models.refresh())
 
         def forecast(of=None):
             return (of or service.forecaster).forecast(parse_request(orjson.dumps(body)))
 
-        runner.run(service.start())
+        runner.run(service.models.start())
         yield SimpleNamespace(
             service=service,
             folder=tmp_path / "DE-LU",
@@ -116,7 +116,7 @@ def test_forecasts_go_on_while_a_bundle_loads(worker, monkeypatch, body):
         try_out(*arguments)
 
     async def meanwhile():
-        refresh = asyncio.create_task(worker.service._models.refresh())
+        refresh = asyncio.create_task(worker.service.models.refresh())
         await asyncio.to_thread(loading.wait, 20)
         forecast = worker.service.forecaster.forecast(parse_request(orjson.dumps(body)))
         answered.set()

@@ -10,7 +10,7 @@ from math import ceil
 from typing import Any, Generic, TypeVar
 
 from spotcast.app.options import FleetOptions
-from spotcast.model.errors import InputError, Notice, Result, attempt
+from spotcast.model.errors import InputError, Notice, Result, attempt, listing
 
 Item = TypeVar("Item")
 
@@ -48,7 +48,7 @@ class Fleet(Generic[Item]):
     def only(self, verb: str, field: str) -> Item:
         """For the verbs that take one series, which may still say its id."""
         if len(self.outcomes) > 1:
-            cause = f"{verb} takes one series, but it holds {_some(list(self.outcomes), 5)}"
+            cause = f"{verb} takes one series, but it holds {listing(self.outcomes, 5, quoted=False)}"
             raise InputError(field, f"{cause}; give the rows of one")
         return self.first
 
@@ -116,11 +116,8 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result |
 def summary(messages: Mapping[Hashable, str]) -> str:
     """The first series' message, and which other series have one."""
     first, *others = messages
-    return f"series {first}: {messages[first]}" + (f" (likewise {_some(others, 3)})" if others else "")
-
-
-def _some(ids: Sequence[Hashable], most: int) -> str:
-    return ", ".join(map(str, ids[:most])) + (f" and {len(ids) - most:,} more" if len(ids) > most else "")
+    likewise = f" (likewise {listing(others, 3, quoted=False)})" if others else ""
+    return f"series {first}: {messages[first]}{likewise}"
 
 
 @contextmanager

@@ -15,14 +15,13 @@ from spotcast.app.dispatch.answer import Answer, answer_all
 from spotcast.app.dispatch.consumers import consumer_json
 from spotcast.app.dispatch.options import Output
 from spotcast.app.files import Reading
-from spotcast.app.files.words import listing
 from spotcast.app.fleet import Fleet, each, progress_bar
 from spotcast.app.options import FleetOptions, ForecastOptions, RecordOptions
 from spotcast.model import explain as explaining
 from spotcast.model.availability import Watch
 from spotcast.model.bundle import Bundle, bundled, open_bundle
 from spotcast.model.data.series import Series
-from spotcast.model.errors import BundleError, InputError, Notice, SpotcastError, attempt
+from spotcast.model.errors import BundleError, InputError, Notice, SpotcastError, attempt, listing
 from spotcast.model.explain import Explanation
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.query import Query

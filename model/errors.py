@@ -5,7 +5,7 @@ and the commands and the page spell it their own way. Code that must tell one fr
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -76,3 +76,9 @@ def check_suffix(field: str, path: Path | None, suffixes: Sequence[str]) -> None
 def quote(text: str) -> str:
     """A user's text, cut short enough to stand in a message."""
     return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def listing(names: Collection[object], most: int = 20, quoted: bool = True) -> str:
+    """The first few, for a message."""
+    shown = ", ".join(f'"{name}"' if quoted else str(name) for name in list(names)[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")

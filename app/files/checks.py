@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from spotcast.app.files.columns import vocabulary
+from spotcast.app.files import vocabulary
 from spotcast.app.files.columns.candidates import Candidate, group_by
 from spotcast.app.files.columns.choice import naming_files
 from spotcast.app.files.options import ReadOptions

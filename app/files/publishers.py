@@ -10,7 +10,7 @@ import numpy as np
 
 from spotcast.app.files.tables.numbers import read_numbers
 from spotcast.app.files.tables.sheet import Column, Sheet
-from spotcast.app.files.words import tidy
+from spotcast.app.files.vocabulary import tidy
 from spotcast.model.data.kinds import words
 from spotcast.model.data.series import Stamps
 from spotcast.model.data.time import Zone

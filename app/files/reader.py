@@ -21,13 +21,13 @@ from spotcast.app.files.series import PriceColumn, Reading, Used, assemble, file
 from spotcast.app.files.tables.sheet import Sheet, unique
 from spotcast.app.files.times.time_columns import with_hours_apart
 from spotcast.app.files.times.timing import read_timing
-from spotcast.app.files.words import bare, contains, listing, tidy
+from spotcast.app.files.vocabulary import bare, contains, tidy
 from spotcast.app.fleet import Fleet
 from spotcast.model.data.blocks import infer_steps
 from spotcast.model.data.duration import format_step
 from spotcast.model.data.series import Series
 from spotcast.model.data.time import show
-from spotcast.model.errors import InputError, attempt, quote
+from spotcast.model.errors import InputError, attempt, listing, quote
 
 File = Path | tuple[str, bytes]  # on disk, or a name and contents
 

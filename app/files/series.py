@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from spotcast.app.files import limits
+from spotcast.app.files import limits, vocabulary
 from spotcast.app.files.checks import check_clocks
-from spotcast.app.files.columns import vocabulary
 from spotcast.app.files.columns.candidates import Candidate
 from spotcast.app.files.options import TIME_ADVICE, ReadOptions
 from spotcast.app.files.tables.sheet import unique
-from spotcast.app.files.words import bare
+from spotcast.app.files.vocabulary import bare
 from spotcast.model.data.align import align
 from spotcast.model.data.feed_checks import mask_faults
 from spotcast.model.data.kinds import INSTANTS, meanings, standard_name, words

@@ -26,13 +26,12 @@ from spotcast.app.files.tables.sheet import Column, Sheet, cell_text, groups
 from spotcast.app.files.times.clock import TableClock
 from spotcast.app.files.times.timing import Timing
 from spotcast.app.files.times.wallclock import latest
-from spotcast.app.files.words import listing
 from spotcast.app.fleet import Fleet
 from spotcast.app.options import FileOptions
 from spotcast.model.data.kinds import canonical
 from spotcast.model.data.series import Bools, Floats, Ints
 from spotcast.model.data.time import parse_stamps
-from spotcast.model.errors import InputError, Notice, attempt, quote
+from spotcast.model.errors import InputError, Notice, attempt, listing, quote
 from spotcast.model.options import Keywords
 
 Folder = str | PathLike[str]

@@ -8,14 +8,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from spotcast.app.files import limits
-from spotcast.app.files.columns import vocabulary
-from spotcast.app.files.columns.vocabulary import find_zone, without_zone
+from spotcast.app.files import limits, vocabulary
 from spotcast.app.files.tables.numbers import is_missing, is_numeric, read_numbers, sample
 from spotcast.app.files.tables.sheet import Column, Sheet, factorize, groups, recur, unique
 from spotcast.app.files.times.timing import Timing
 from spotcast.app.files.times.wallclock import Placed
-from spotcast.app.files.words import bare, contains, has_name, tidy
+from spotcast.app.files.vocabulary import bare, contains, find_zone, has_name, tidy, without_zone
 from spotcast.model.data import kinds
 from spotcast.model.data.kinds import words
 from spotcast.model.data.markets import find_preset
@@ -216,7 +214,7 @@ def find_candidates(sheet: Sheet, timing: Timing, id_column: str | None = None) 
 
 def _distinct_labels(column: Column) -> tuple[list[str], Ints]:
     """As `factorize`, but neither capitals nor spaces around a label make it another."""
-    texts, places = column.factorize()
+    texts, places = factorize(column.texts())
     _, merged = factorize([text.strip().casefold() for text in texts])
     return [texts[at] for at in np.unique(merged, return_index=True)[1]], merged[places]
 
@@ -259,7 +257,7 @@ def _id_column(sheet: Sheet, timing: Timing, moments: Ints, asked: str | None) -
         return found
     if asked or not (plain := named.get("id")):
         return None
-    texts, places = plain.factorize()
+    texts, places = factorize(plain.texts())
     lasts = 1 < len(texts) <= len(unique(timing.distinct // DAY)) / 2
     return plain if lasts or recur(moments, places) else None
 

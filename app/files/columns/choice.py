@@ -5,13 +5,13 @@ from collections import Counter
 from itertools import chain
 from pathlib import PurePath
 
-from spotcast.app.files.columns import vocabulary
+from spotcast.app.files import vocabulary
 from spotcast.app.files.columns.candidates import Candidate, Tables, group_by, prefer
 from spotcast.app.files.options import ReadOptions, is_file
-from spotcast.app.files.words import bare, encoding_hint, has_name, listing
+from spotcast.app.files.vocabulary import bare, encoding_hint, has_name
 from spotcast.model.data import kinds
 from spotcast.model.data.kinds import words
-from spotcast.model.errors import InputError, Notice, quote
+from spotcast.model.errors import InputError, Notice, listing, quote
 from spotcast.model.limits import MAX_NAME
 
 Names = dict[Candidate, str]

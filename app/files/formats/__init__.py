@@ -14,7 +14,7 @@ from spotcast.app.files.formats.text import load_delimited, load_web_page
 from spotcast.app.files.options import ReadOptions
 from spotcast.app.files.tables.layout import NoTableError, tables_among
 from spotcast.app.files.tables.sheet import Sheet
-from spotcast.app.files.words import tidy
+from spotcast.app.files.vocabulary import tidy
 from spotcast.model.errors import InputError, quote
 
 # Among more encodings than these, a few headers are too little to tell one from another.

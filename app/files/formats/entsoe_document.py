@@ -11,9 +11,8 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
 from spotcast.app.files import limits
-from spotcast.app.files.columns.vocabulary import find_zone
 from spotcast.app.files.tables.sheet import Column, Sheet
-from spotcast.app.files.words import tidy
+from spotcast.app.files.vocabulary import find_zone, tidy
 from spotcast.model.data.duration import parse_duration
 from spotcast.model.data.series import HOUR, QUARTER, Floats, Ints
 from spotcast.model.errors import InputError

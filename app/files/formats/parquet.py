@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 
 from spotcast.app.files import limits
 from spotcast.app.files.tables.sheet import Column, Sheet, cell_text
-from spotcast.app.files.words import tidy
+from spotcast.app.files.vocabulary import tidy
 from spotcast.model.errors import InputError
 
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}

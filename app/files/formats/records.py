@@ -10,7 +10,6 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from spotcast.app.files import limits
-from spotcast.app.files.columns.vocabulary import NESTED
 from spotcast.app.files.formats.entsoe_document import load_entsoe, parse_document
 from spotcast.app.files.options import TIME_ADVICE, ReadOptions
 from spotcast.app.files.tables.layout import NoTableError
@@ -18,8 +17,8 @@ from spotcast.app.files.tables.numbers import is_number
 from spotcast.app.files.tables.sheet import Column, Sheet, cell_text
 from spotcast.app.files.times.stamps import has_date, is_count
 from spotcast.app.files.times.time_columns import find_time_columns
-from spotcast.app.files.words import listing, tidy
-from spotcast.model.errors import InputError
+from spotcast.app.files.vocabulary import NESTED, tidy
+from spotcast.model.errors import InputError, listing
 
 Table = dict[str, list[Any]]
 Context = dict[str, str]  # the texts of the objects around a table

@@ -12,7 +12,7 @@ from spotcast.app.files import limits
 from spotcast.app.files.options import ReadOptions
 from spotcast.app.files.tables.layout import find_table, tables_among
 from spotcast.app.files.tables.sheet import Sheet
-from spotcast.app.files.words import tidy
+from spotcast.app.files.vocabulary import tidy
 from spotcast.model.errors import InputError
 
 # Each pattern starts with plain characters, which `re` finds much faster than a class such as \s.

@@ -9,7 +9,6 @@ from itertools import chain, compress, islice, zip_longest
 import numpy as np
 
 from spotcast.app.files import limits
-from spotcast.app.files.columns.vocabulary import PLACE, is_unit
 from spotcast.app.files.options import TIME_ADVICE, ReadOptions
 from spotcast.app.files.publishers import HEADERS
 from spotcast.app.files.tables.numbers import is_missing, is_number, is_numeric, sample
@@ -24,10 +23,10 @@ from spotcast.app.files.times.time_columns import (
     is_period_name,
 )
 from spotcast.app.files.times.wallclock import parse_period
-from spotcast.app.files.words import bare, has_name, listing, tidy
+from spotcast.app.files.vocabulary import PLACE, UNIT, bare, has_name, tidy
 from spotcast.model.data.kinds import OUTTURN, words
 from spotcast.model.data.series import Bools, Ints
-from spotcast.model.errors import InputError, quote
+from spotcast.model.errors import InputError, listing, quote
 
 _SEARCHED = 100  # rows within which the table must begin
 _HOURS = 22  # rows that show a column to hold the times of a day
@@ -171,7 +170,7 @@ def _headers(above: Rows, lines: Ints, width: int) -> tuple[int, list[str]]:
     """Where the names stand, and each joined with its units below and, where that matters, its group."""
 
     def names(at: int) -> int:
-        return sum(bool(cell) and not is_unit(cell) and not is_number(cell) for cell in above[at])
+        return sum(bool(cell) and not UNIT.fullmatch(cell) and not is_number(cell) for cell in above[at])
 
     block = [at for at in range(len(above))[-3:] if lines[len(above) - 1] - lines[at] == len(above) - 1 - at]
     at = max(reversed(block), key=names, default=len(above))

@@ -7,8 +7,8 @@ from itertools import islice
 
 import numpy as np
 
-from spotcast.app.files.columns.vocabulary import LARGE, SMALL
-from spotcast.app.files.tables.sheet import Column, Sheet
+from spotcast.app.files.tables.sheet import Column, Sheet, factorize
+from spotcast.app.files.vocabulary import LARGE, SMALL
 from spotcast.model.data.series import Floats, Ints
 from spotcast.model.errors import quote
 
@@ -89,7 +89,7 @@ def _parse(sheet: Sheet, column: Column) -> Floats:
         with suppress(ValueError):  # a column of plain numbers is read in one go
             return np.fromiter(map(float, map(_AS_NAN.get, cells, cells)), np.float64, len(cells))
 
-    distinct, places = column.factorize()
+    distinct, places = factorize(column.texts())
     values, units = np.full(len(distinct), np.nan), set()
     for place, cell in enumerate(distinct):
         if is_missing(cell):

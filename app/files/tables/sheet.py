@@ -34,10 +34,6 @@ class Column:
         cells: list[Any] = self.cells[rows].tolist()
         return cells if self.is_text else list(map(cell_text, cells))
 
-    def factorize(self) -> tuple[list[str], Ints]:
-        """The distinct texts, and each row's place among them."""
-        return factorize(self.texts())
-
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
@@ -63,6 +59,7 @@ class Sheet:
 
 
 def factorize(texts: list[str]) -> tuple[list[str], Ints]:
+    """The distinct texts, and each row's place among them."""
     places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
     return list(places), np.fromiter(map(places.__getitem__, texts), np.int64, len(texts))
 

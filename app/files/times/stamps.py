@@ -13,7 +13,7 @@ from spotcast.app.files.options import ORDERS, ReadOptions
 from spotcast.app.files.tables.numbers import is_number, read_numbers, sample
 from spotcast.app.files.tables.sheet import Column, Sheet, factorize
 from spotcast.app.files.times.timezones import named_offset
-from spotcast.app.files.words import tidy
+from spotcast.app.files.vocabulary import tidy
 from spotcast.model.data.series import DAY, HOUR, Bools, Floats
 from spotcast.model.errors import InputError, quote
 

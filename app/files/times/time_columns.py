@@ -14,9 +14,9 @@ from spotcast.app.files.times.clock import ABOUT_THE_EXPORT, edge_named
 from spotcast.app.files.times.stamps import find_dates, fits_format, has_date, is_clock, is_count, split_hour
 from spotcast.app.files.times.timezones import named_offset, named_zone, unclear_names
 from spotcast.app.files.times.wallclock import parse_period
-from spotcast.app.files.words import bare, has_name, listing
+from spotcast.app.files.vocabulary import bare, has_name
 from spotcast.model.data.kinds import meanings, words
-from spotcast.model.errors import InputError
+from spotcast.model.errors import InputError, listing
 
 TIME_WORDS = re.compile(
     r"time|dat[aeou]|stamp|utc\b|unix|epoch|zeit|fecha|\b(day|tag|mtu|start|end|from|ds|ts)\b|日期|时间|受渡日"
@@ -158,8 +158,17 @@ def with_hours_apart(sheet: Sheet) -> Sheet:
 
 
 def best_dates(sheet: Sheet, found: TimeColumns) -> Column:
+    """The column with times of day, then the one in UTC, then the one of starts. Or else the title's date."""
+    samples = {column: column.texts(slice(0, None, len(sheet.lines) // 997 + 1)) for column in found.dated}
+    most = max((len(set(cells)) for cells in samples.values()), default=0)
+
+    def rank(column: Column) -> tuple[bool, bool, int]:
+        cells, edge = samples[column], edge_named(column.header)
+        absolute = column.utc or named_zone(column.header) == 0 or _HAS_OFFSET.search(cells[0])
+        return 2 * len(set(cells)) < most, not absolute, ["start", None, "end"].index(edge)
+
     if found.dated:
-        return _best(found.dated, len(sheet.lines))
+        return min(found.dated, key=rank)
     headers = [column.header for column in sheet.columns]
     if days := list(filter(_DAY_WITHOUT_YEAR.fullmatch, headers)):
         raise InputError(
@@ -181,20 +190,6 @@ def date_in_title(title: str, above: Iterable[Iterable[str]]) -> str | None:
         ]
     dates = {date for cell in cells for date in find_dates(cell)}
     return dates.pop() if len(dates) == 1 else None
-
-
-def _best(dated: list[Column], rows: int) -> Column:
-    """One with times of day, then one in UTC, then one of starts."""
-    samples = {column: column.texts(slice(0, None, rows // 997 + 1)) for column in dated}
-    most = max(len(set(cells)) for cells in samples.values())
-    edges = ["start", None, "end"]
-
-    def rank(column: Column) -> tuple[bool, bool, int]:
-        cells = samples[column]
-        absolute = column.utc or named_zone(column.header) == 0 or _HAS_OFFSET.search(cells[0])
-        return 2 * len(set(cells)) < most, not absolute, edges.index(edge_named(column.header))
-
-    return min(dated, key=rank)
 
 
 def _mostly(found: Iterable[object]) -> bool:

@@ -10,7 +10,7 @@ from spotcast.app.files import limits
 from spotcast.app.files.options import TIME_ADVICE, ReadOptions
 from spotcast.app.files.publishers import Publisher
 from spotcast.app.files.tables.numbers import is_number, is_numeric, sample
-from spotcast.app.files.tables.sheet import SUMMARY, Column, Sheet, groups, recur, unique
+from spotcast.app.files.tables.sheet import SUMMARY, Column, Sheet, factorize, groups, recur, unique
 from spotcast.app.files.times.clock import TableClock, edge_named, find_clock, find_edge
 from spotcast.app.files.times.stamps import Stamped, fits_format, read_clocks, read_stamps
 from spotcast.app.files.times.time_columns import ISSUED, TimeColumns, best_dates, find_time_columns
@@ -23,11 +23,10 @@ from spotcast.app.files.times.wallclock import (
     place,
     read_periods,
 )
-from spotcast.app.files.words import listing
 from spotcast.model.data.blocks import on_the_minute
 from spotcast.model.data.kinds import words
 from spotcast.model.data.series import DAY, HOUR, Bools, Floats, Ints, Stamps
-from spotcast.model.errors import InputError, quote
+from spotcast.model.errors import InputError, listing, quote
 
 _TRUE = ("y", "yes", "true", "1")
 
@@ -222,7 +221,7 @@ def _with_row_zones(
         return stamped, []
     if name := _one_clock(zones):
         return stamped, [name]
-    names, places = zones.factorize()
+    names, places = factorize(zones.texts())
     offsets = np.array([named_offset(name, options.market.timezone) for name in names], dtype=float)[places]
     return replace(stamped, offsets=np.where(np.isnan(stamped.offsets), offsets, stamped.offsets)), []
 
@@ -282,7 +281,7 @@ def _with_ends(timing: Timing, is_split: bool, has_24: bool) -> Timing:
 def _with_runs(timing: Timing, sheet: Sheet) -> Timing:
     """A column such as "published" tells forecast runs apart only if times recur under it."""
     for column in sorted(sheet.columns, key=lambda column: not ISSUED.fullmatch(words(column.header))):
-        if ISSUED.fullmatch(words(column.header)) or recur(timing.moments, column.factorize()[1]):
+        if ISSUED.fullmatch(words(column.header)) or recur(timing.moments, factorize(column.texts())[1]):
             return replace(timing, issued=_issue_times(sheet, column, timing))
     return timing
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spotcast.app.files.tables.sheet import Column, groups, unique
-from spotcast.app.files.words import tidy
+from spotcast.app.files.tables.sheet import Column, factorize, groups, unique
+from spotcast.app.files.vocabulary import tidy
 from spotcast.model.data.series import DAY, HOUR, Bools, Floats, Ints, extent
 from spotcast.model.data.time import Zone, check_range, first_reading, to_utc, utc_candidates
 from spotcast.model.errors import InputError
@@ -99,7 +99,7 @@ def read_periods(columns: list[Column]) -> tuple[Floats, Bools]:
     """
     found = []
     for column in columns:
-        texts, places = column.factorize()
+        texts, places = factorize(column.texts())
         numbers, again = np.array([parse_period(text) for text in texts], dtype=np.float64)[places].T
         found.append((numbers, again == 1))
     found.sort(key=lambda periods: -np.nanmax(periods[0]))

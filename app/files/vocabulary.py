@@ -1,14 +1,45 @@
-"""Words that only tables have: which price a column holds, its unit and its zone.
+"""Names as publishers write them: how to compare them, and which price, unit and zone they speak of.
 
-The others are in model/data/kinds.toml. Patterns apply to `words(...)` of a name, unless they are units.
+Other words are in model/data/kinds.toml. Patterns apply to `words(...)` of a name, unless they are units.
 """
 
 import re
+import unicodedata
 from functools import lru_cache
 
-from spotcast.app.files.words import bare
+from spotcast.app.files.limits import MAX_TEXT
 from spotcast.model.data.kinds import CURRENCIES, FUEL, PART_OF_A_PRICE, PREDICTION, words
 from spotcast.model.data.markets import PRESETS, ZONE_TABLE
+
+_BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+
+
+def tidy(text: str) -> str:
+    """One short line that a terminal prints as it is."""
+    text = unicodedata.normalize("NFKC", text[:MAX_TEXT])
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else " " for c in text)
+    return " ".join(text.split())
+
+
+def bare(text: str) -> str:
+    """The words outside brackets, which is where units stand."""
+    return words(_BRACKETS.sub(" ", text))
+
+
+def has_name(header: str, name: str) -> bool:
+    """Whether a user may call a column so: with or without its unit."""
+    return words(name) in {words(header), words(re.split(r"[\[(]", header)[0]), bare(header)} - {""}
+
+
+def contains(text: str, part: str) -> bool:
+    """Whether the words of `part` stand together in `text`."""
+    return f" {words(part)} " in f" {words(text)} " or (not part.isascii() and part in text)
+
+
+def encoding_hint(names: str) -> str:
+    return "" if names.isascii() else ". Give `encoding` if these names look garbled"
+
 
 EARLY_PRICE = re.compile(f"{FUEL.pattern}|{PREDICTION.pattern}")  # it says nothing of the outcome
 # Prices that are not the one to forecast, unless the user says so.
@@ -67,7 +98,7 @@ LARGE = re.compile(
     r"(?i)(?<![a-z])([mk]w|huf|ft|czk|kč|jpy|nok|sek|dkk|kr|pln|zł|ron|lei|try|tl|inr|rs|krw|brl|mxn|rub)(?![a-z])"
     r"|load|last|demand|generation|wind|solar"
 )
-_UNIT = re.compile(r"(?i)[\[(]?([kmg]wh?|%|°?[cf]|m/s|km/h|w/m2|mm|utc|\S+ ?/ ?[mk]wh)[\])]?")
+UNIT = re.compile(r"(?i)[\[(]?([kmg]wh?|%|°?[cf]|m/s|km/h|w/m2|mm|utc|\S+ ?/ ?[mk]wh)[\])]?")
 # To the units of the shared tables, as (factor, shift).
 _CONVERSIONS = {"kmh": (1 / 3.6, 0), "mph": (0.44704, 0), "kn": (1852 / 3600, 0),
                 "f": (5 / 9, -160 / 9), "gw": (1000, 0), "kw": (0.001, 0)}  # fmt: skip
@@ -93,10 +124,6 @@ _BESIDE = re.compile(
 )
 _MONEY = re.compile(r"(?i)[a-z]+\.? ?/ ?[mk]wh")  # Rs/MWh is not Serbia's
 _EIC = re.compile(r"\b\d\dY[-0-9A-Z]{12}[0-9A-Z]\b")
-
-
-def is_unit(text: str) -> bool:
-    return _UNIT.fullmatch(text) is not None
 
 
 def units(header: str) -> list[str]:

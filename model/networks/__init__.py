@@ -44,9 +44,8 @@ def load(bundle: Bundle, settings: Mapping[str, Any] = {}) -> Network:
         torch.manual_seed(0)
         network = build(manifest.architecture, settings, stored)
     if manifest.format < FORMAT:
-        weights = network.state_dict() | {
-            name: w for name, w in weights.items() if not name.startswith("habits.")
-        }
+        kept = {name: each for name, each in weights.items() if not name.startswith("habits.")}
+        weights = network.state_dict() | kept
     network.load_state_dict(weights)
     if network.correction:
         network.correction.covariates = tuple(manifest.covariates or ())

@@ -46,10 +46,8 @@ class Embedding(nn.Module):
 
     def ahead(self, inputs: Inputs) -> Tensor:
         horizon = inputs.horizon
-        time = horizon[..., HORIZON["clock"]], horizon[..., HORIZON["day_off"]]
-        tokens: Tensor = (
-            self.coming(horizon) + self.context(inputs.context) + self.time(torch.cat(time, dim=-1))
-        )
+        time = torch.cat([horizon[..., HORIZON["clock"]], horizon[..., HORIZON["day_off"]]], dim=-1)
+        tokens: Tensor = self.coming(horizon) + self.context(inputs.context) + self.time(time)
         return tokens
 
 
@@ -75,10 +73,8 @@ class Projections(nn.Module):
 
     def split(self, tokens: Tensor, seen: Tensor) -> tuple[Tensor, ...]:
         """Queries from `tokens`, keys and values from `seen`."""
-        batch, heads = len(tokens), self.heads
-        return split_heads(self.query(tokens), batch, 1, heads) + split_heads(
-            self.pair(seen), batch, 2, heads
-        )
+        queries = split_heads(self.query(tokens), len(tokens), 1, self.heads)
+        return queries + split_heads(self.pair(seen), len(tokens), 2, self.heads)
 
     def join(self, attended: Tensor) -> Tensor:
         joined: Tensor = self.merge(attended.transpose(1, 2).flatten(2))

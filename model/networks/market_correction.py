@@ -26,9 +26,8 @@ class MarketCorrection(nn.Module):
 
     def __init__(self, per_hour: int) -> None:
         super().__init__()
-        width = (
-            2 * (_OWN.stop - _OWN.start) + CONTEXT.width + 3 * 24 + (quarters.WIDTH if per_hour > 1 else 0)
-        )
+        within_hour = quarters.WIDTH if per_hour > 1 else 0
+        width = 2 * (_OWN.stop - _OWN.start) + CONTEXT.width + 3 * 24 + within_hour
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("weights", torch.zeros(24, width + 1, per_hour))
 
@@ -40,10 +39,8 @@ class MarketCorrection(nn.Module):
         own = _without(horizon, HORIZON["covariate_count"])[..., _OWN]
         context = _without(inputs.context, CONTEXT["covariate_count"])
         clock = clock_hours(horizon).reshape(batch, -1, 24, 24)
-        anchor, price = (
-            horizon[..., HORIZON["anchor"]].reshape(batch, -1, 1, 24),
-            last_day[..., HISTORY["price"]].mT,
-        )
+        anchor = horizon[..., HORIZON["anchor"]].reshape(batch, -1, 1, 24)
+        price = last_day[..., HISTORY["price"]].mT
         past = torch.cat([price - price.mean(-1, keepdim=True), last_day[..., HISTORY["error"]].mT], dim=1)
         shapes = torch.cat([(anchor - anchor.mean(-1, keepdim=True)) @ clock, past[:, None] @ clock], dim=2)
         day = shapes.flatten(2)[:, :, None].expand(-1, -1, 24, -1).flatten(1, 2)

@@ -108,9 +108,8 @@ class Network(nn.Module):
             offsets = _ordered(raw, tails, widening)
         else:
             within = self.quarter_head(torch.cat([tokens.reshape(batch, hours, -1), quarters], dim=-1))
-            offsets = quarters[..., :4, None] + _ordered(
-                raw + torch.unflatten(within, -1, (4, OUTPUTS)), tails, widening
-            )
+            by_quarter = raw + torch.unflatten(within, -1, (4, OUTPUTS))
+            offsets = quarters[..., :4, None] + _ordered(by_quarter, tails, widening)
         unit = inputs.horizon[..., HORIZON["unit"], None]
         forecast = (centre.reshape(batch, hours, 1, 1) + unit * offsets).flatten(1, 2)
         return forecast.repeat_interleave(3, dim=1) if self.config.per_hour == 12 else forecast

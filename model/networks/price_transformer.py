@@ -103,9 +103,8 @@ class PriceTransformer(Network):
         tokens = self.with_quarters(tokens, quarters)
 
         hour = torch.arange(24, device=tokens.device)
-        biases = functional.pad(
-            self.nearness[..., hour - hour[:, None] + 23] * _NEARNESS_GAIN, (past_key.shape[2], 0)
-        )
+        within_day = self.nearness[..., hour - hour[:, None] + 23] * _NEARNESS_GAIN
+        biases = functional.pad(within_day, (past_key.shape[2], 0))
         for number, (block, bias) in enumerate(zip(self.blocks, biases, strict=True), start=1):
             assert isinstance(block, TransformerBlock)
             query, key, value = block.split(tokens, batch * days)

@@ -136,9 +136,8 @@ def collate(
 ) -> tuple[dict[str, Tensor], Outcome]:
     """A network's inputs, and what its forecast is scored on."""
     inputs = stack(examples, device)
-    return inputs, Outcome(
-        inputs.pop("target"), inputs.pop("limits"), inputs["horizon"][:, 0, HORIZON["unit"]][:, 0]
-    )
+    unit = inputs["horizon"][:, 0, HORIZON["unit"]][:, 0]
+    return inputs, Outcome(inputs.pop("target"), inputs.pop("limits"), unit)
 
 
 def _optimisers(network: nn.Module, decay: float) -> list[Optimizer]:
@@ -159,9 +158,8 @@ def _batch(examples: Callable[[int], Example], plan: FitPlan, step: int) -> list
     """Each step brings some new examples, and repeats ones from the latest that memory holds."""
     fresh = plan.batch // plan.uses
     newest = fresh * step + 8 * plan.batch
-    repeats = np.random.default_rng([plan.seed, step]).integers(
-        max(newest - plan.memory // 2, 0), newest, plan.batch - fresh
-    )
+    oldest = max(newest - plan.memory // 2, 0)
+    repeats = np.random.default_rng([plan.seed, step]).integers(oldest, newest, plan.batch - fresh)
     return [examples(int(number)) for number in (*range(newest - fresh, newest), *repeats)]
 
 

@@ -151,10 +151,8 @@ def unseen_days(table: Table, trained_on: Sequence[Source]) -> Ints:
     """The priced days after the last that training read."""
     days = midnights(table)
     days = days[np.isfinite(outcomes(table, days, DAY // table.step)).mean(axis=1) >= _PRICED]
-    seen = np.flatnonzero(
-        np.any([source.has_seen(table.market, days, days + DAY) for source in trained_on], axis=0)
-    )
-    return np.asarray(days[seen.max(initial=-1) + 1 :])
+    seen = np.any([source.has_seen(table.market, days, days + DAY) for source in trained_on], axis=0)
+    return np.asarray(days[np.flatnonzero(seen).max(initial=-1) + 1 :])
 
 
 def _too_few(table: Table, manifest: Manifest, found: int) -> str:

@@ -61,9 +61,8 @@ def hourly(data: Path, checkpoint: Path, start: Path | None) -> None:
     scores = _fit(network, corpus.examples(days, Variety()), HOURLY, unseen, checkpoint)
     sources = list(map(source_of, [*europe, *others]))
     spans = {(source.market, source.start, source.until) for source in sources}
-    sources += [
-        s for s in (base.manifest.trained_on if base else []) if (s.market, s.start, s.until) not in spans
-    ]
+    if base:
+        sources += [s for s in base.manifest.trained_on if (s.market, s.start, s.until) not in spans]
     export(to_bundle(network, "spotcast-hourly-1", sources, scores), BUNDLED / "hourly")
 
 
@@ -148,11 +147,8 @@ def _europe(data: Path, step: int) -> list[Table]:
 
 def _outside_europe(data: Path, step: int) -> list[Table]:
     """Those whose terms allow it, up to the first day on which any of them is tested."""
-    tables = [
-        each.table(step)
-        for each in world(data).values()
-        if each.may_train and each.market.country not in ("DE", "SE")
-    ]
+    allowed = [each for each in world(data).values() if each.may_train]
+    tables = [each.table(step) for each in allowed if each.market.country not in ("DE", "SE")]
     tables.append(read_table([data / "quarter-hourly" / "AU-TAS1.parquet"], PRESETS["AU-TAS1"], step=step))
     return _until(_HOURS_UNTIL, tables)
 
@@ -171,11 +167,8 @@ def _fit(
 
 def _validation(data: Path, step: int) -> list[Table]:
     """The markets that give no gradient, before their tests. Any of them can be averaged into hours."""
-    tables = [
-        each.before_test(HOUR if step == HOUR else None)
-        for each in world(data).values()
-        if not each.may_train
-    ]
+    unseen = [each for each in world(data).values() if not each.may_train]
+    tables = [each.before_test(HOUR if step == HOUR else None) for each in unseen]
     for name in BENCHMARK:
         table, test_days = benchmark(data, name)
         tables.append(before(table, int(test_days[0])))

@@ -167,10 +167,8 @@ def blended(days: Days) -> Days:
         shift = (round((table.start - other.start) / DAY) + 3) % 7 - 3
         second = other.outcome(other.start + shift * DAY, len(table.prices))
         past = (midnight - table.start) // table.step
-        sizes = [
-            np.nan_to_num(abs(np.diff(prices[:past]))).mean() + 1e-9 for prices in (table.prices, second)
-        ]
-        mixed = table.prices + second * (sizes[0] / sizes[1] * np.exp(rng.uniform(-1.5, 0.3)))
+        own, its = (np.nan_to_num(abs(np.diff(of[:past]))).mean() + 1e-9 for of in (table.prices, second))
+        mixed = table.prices + second * (own / its * np.exp(rng.uniform(-1.5, 0.3)))
         return replace(table, prices=mixed), midnight
 
     return source

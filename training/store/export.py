@@ -117,9 +117,8 @@ class _WeightsAsInputs(nn.Module):
         self.call = partial(torch.func.functional_call, outputs)
 
     def forward(self, inputs: dict[str, Tensor], weights: dict[str, Tensor]) -> list[Tensor]:
-        return list(
-            self.call({f"network.{name}": each for name, each in weights.items()}, (inputs,)).values()
-        )
+        own = {f"network.{name}": each for name, each in weights.items()}
+        return list(self.call(own, (inputs,)).values())
 
 
 def _checked_graph(outputs: _Outputs, graph: Graph, step: int, weights: bytes) -> bytes:
@@ -158,11 +157,8 @@ def _to_onnx(outputs: _Outputs, inputs: Mapping[str, Tensor], weights_file: byte
             data_type=onnx.TensorProto.FLOAT,
             data_location=onnx.TensorProto.EXTERNAL,
         )
-        for name, value in {
-            "location": WEIGHTS,
-            "offset": data_start + first,
-            "length": last - first,
-        }.items():
+        place = {"location": WEIGHTS, "offset": data_start + first, "length": last - first}
+        for name, value in place.items():
             tensor.external_data.add(key=name, value=str(value))
     del model.graph.input[len(inputs) :]
     return bytes(model.SerializeToString())
@@ -186,13 +182,8 @@ def _trace(outputs: _Outputs, inputs: Mapping[str, Tensor]) -> bytes:
     assert program is not None
     model = program.model_proto
     # The exporter's notes hold stack traces, with the paths of the machine that it ran on.
-    del model.graph.value_info[:]
-    for part in (
-        model.graph,
-        *model.graph.node,
-        *model.graph.input,
-        *model.graph.output,
-        *model.graph.initializer,
-    ):
+    graph = model.graph
+    del graph.value_info[:]
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         del part.metadata_props[:]
     return bytes(model.SerializeToString())

@@ -1,9 +1,11 @@
 """The groups of options that the doors share. `Output`, the last of them, is in `dispatch`."""
 
+import os
 import re
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, DirectoryPath, Field, field_validator
 
 from spotcast.model.limits import MAX_NAME
 from spotcast.model.options import FeedChecks, Flag, Keywords, option
@@ -13,22 +15,21 @@ def _horizon(given: object) -> int | str:
     text = str(given)
     if re.fullmatch(r"-?[0-9]{1,9}", text):
         return int(text)
-    if text[:1] not in ("P", "p"):
+    if text[:1] not in ("P", "p") or len(text) > MAX_NAME:
         raise ValueError("expected a whole number of steps, like 24, or an ISO 8601 duration, like P1D")
     return text
 
 
 Text = Annotated[str, Field(max_length=MAX_NAME)]
 LongText = Annotated[str, Field(max_length=5000)]  # a path, or a list of names
-Horizon = Annotated[int | Text, BeforeValidator(_horizon, json_schema_input_type=str)]
+Horizon = Annotated[int | str, BeforeValidator(_horizon)]
 
 
 class ForecastOptions(Keywords):
     horizon: Horizon = option(
-        "24",
+        24,
         "A number of steps of the answer, or a duration such as PT36H. P1D is a local day.",
         Flag("STEPS|DURATION"),
-        validate_default=True,
     )
     origin: Text | None = option(
         None,
@@ -120,3 +121,23 @@ class FleetOptions(SeriesOptions):
         if jobs < 1 and jobs != -1:  # to joblib, -1 is one a core
             raise ValueError(f"expected a number of processes from 1 up, found {jobs}")
         return jobs
+
+
+class ServeOptions(Keywords):
+    """Those of the service's settings that are flags too."""
+
+    host: str = option("127.0.0.1", "Address to listen on.")
+    port: int = option(8000, "Port to listen on.", ge=0, le=65535)
+    workers: int = option(1, "Processes, one core each.", ge=1)
+    models: DirectoryPath | None = option(None, "A folder of more bundles to serve.", Flag("DIR"))
+    device: Literal["auto", "cuda", "cpu"] = option("auto", "`auto` takes CUDA if it works.")
+    # The URL may hold a password.
+    record: str | None = option(None, "A database for forecasts.", Flag("URL"), repr=False)
+
+    @field_validator("models")
+    @classmethod
+    def _readable(cls, folder: Path | None) -> Path | None:
+        """Otherwise every market would get the bundled model, and no caller would be told."""
+        if folder and not os.access(folder, os.R_OK | os.X_OK):
+            raise ValueError("this user may not read the folder")
+        return folder

@@ -5,17 +5,10 @@ import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import (
-    DirectoryPath,
-    Field,
-    HttpUrl,
-    SecretStr,
-    ValidationError,
-    ValidationInfo,
-    field_validator,
-)
+from pydantic import Field, HttpUrl, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from spotcast.app.options import ServeOptions
 from spotcast.app.zones import Zone, find_zone, live_zones
 from spotcast.model.errors import InputError
 
@@ -23,17 +16,11 @@ PREFIX = "SPOTCAST_"
 METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # the variable that prometheus-client reads when it is imported
 
 
-class Settings(BaseSettings):
+class Settings(BaseSettings, ServeOptions):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, hide_input_in_errors=True)
 
-    host: str = "127.0.0.1"
-    port: int = Field(default=8000, ge=0, le=65535)
-    workers: int = Field(default=1, ge=1)
-    models: DirectoryPath | None = None
-    device: Literal["auto", "cuda", "cpu"] = "auto"
     api_key: SecretStr | None = None
     log_level: Literal["info", "warning"] = "info"
-    record: str | None = Field(default=None, repr=False)  # a database's URL, which may hold a password
     record_days: int | None = Field(default=None, ge=1, le=100_000)
 
     # Live markets. A URL that is not set is the public service's.
@@ -63,14 +50,6 @@ class Settings(BaseSettings):
                 raise ValueError(f"{zone.name} needs {PREFIX}ENTSOE_TOKEN")
         return zones
 
-    @field_validator("models")
-    @classmethod
-    def _readable(cls, folder: Path | None) -> Path | None:
-        """Otherwise every market would get the bundled model, and no caller would be told."""
-        if folder and not os.access(folder, os.R_OK | os.X_OK):
-            raise ValueError("this user may not read the folder")
-        return folder
-
     @field_validator("api_key")
     @classmethod
     def _usable_key(cls, given: SecretStr | None) -> SecretStr | None:
@@ -94,15 +73,10 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def read_settings(**options: object) -> Settings:
-    """An option that is not None wins over its variable."""
+def read_settings() -> Settings:
     try:
-        return Settings(**{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
+        return Settings()
     except ValidationError as error:
-        fault = error.errors()[0]
-        name = str(fault["loc"][0])
-        variable = PREFIX + name.upper()
-        cause = fault["msg"].removeprefix("Value error, ")
-        if name not in options:  # a URL may hold a password, so it is not repeated
-            raise InputError(variable, cause) from None
-        raise InputError(f"--{name} ({variable})", f"{cause}; found {fault['input']}") from error
+        fault = error.errors()[0]  # a URL may hold a password, so the value is not repeated
+        variable = PREFIX + str(fault["loc"][0]).upper()
+        raise InputError(variable, fault["msg"].removeprefix("Value error, ")) from None

@@ -26,11 +26,12 @@ from spotcast.model.explain import Explanation
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.query import Query
 from spotcast.model.units import PriceUnit
+from spotcast.training import backtest as backtesting
+from spotcast.training.evaluation.report import Page, page_of, page_of_many
+from spotcast.training.evaluation.scores import Evaluation
 from spotcast.training.options import BacktestOptions, JudgeOptions, RetrainOptions
 
 if TYPE_CHECKING:
-    from spotcast.training.evaluation.report import Page
-    from spotcast.training.evaluation.scores import Evaluation
     from spotcast.training.retrain import Retraining
 
 
@@ -91,7 +92,7 @@ def forecast(
     return answers
 
 
-def score(url: str | None, options: JudgeOptions) -> "Fleet[Evaluation]":
+def score(url: str | None, options: JudgeOptions) -> Fleet[Evaluation]:
     from spotcast.app.record import scores, store
 
     return scores.score(store.Record(url or os.environ.get("SPOTCAST_RECORD", "")), options)
@@ -108,16 +109,14 @@ def backtest(
     model: str | None,
     options: BacktestOptions,
     many: FleetOptions,
-) -> "Fleet[Evaluation]":
+) -> Fleet[Evaluation]:
     """The progress is through the series or, for a lone one, through its origins."""
     watch = None if readings.has_ids else progress_bar(many, "forecasting")
     work = partial(_backtest, _Model.at(model), options, watch)
     return _with_rivals(readings, against).run(partial(each, work), many, "backtesting")
 
 
-def backtest_page(backtests: "Fleet[Evaluation]") -> "Page":
-    from spotcast.training.evaluation.report import page_of, page_of_many
-
+def backtest_page(backtests: Fleet[Evaluation]) -> Page:
     return replace(
         page_of_many(backtests.done) if backtests.has_ids else page_of(backtests.first),
         warnings=[notice for notice, _ in backtests.warnings(lambda result: result.warnings)],
@@ -161,13 +160,11 @@ def _writable(answer: Answer) -> Answer:
 @_one_blas_thread
 def _backtest(
     model: _Model, options: BacktestOptions, watch: Watch | None, paired: tuple[Reading, Rivals]
-) -> "Evaluation":
-    from spotcast.training.backtest import backtest
-
+) -> Evaluation:
     reading, rivals = paired
     unit = PriceUnit.of_prices(reading.unit, reading.market.currency)
     given = reading.market, reading.prices, reading.covariates
-    return backtest(_forecaster(model), *given, options, unit, rivals, watch)
+    return backtesting.backtest(_forecaster(model), *given, options, unit, rivals, watch)
 
 
 def rivals_by_name(given: Any) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from spotcast.model.data.series import DAY, Floats, Ints
 from spotcast.model.data.table import Table
 from spotcast.model.data.time import midnights
 from spotcast.model.distribution import MEDIAN
+from spotcast.model.durable import write_folder
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.options import IssueOptions
 from spotcast.training.evaluation.metrics import diebold_mariano, errors, outcomes
@@ -32,7 +33,6 @@ from spotcast.training.fitting.promotion import challenge
 from spotcast.training.options import RetrainOptions
 from spotcast.training.prepare import Prepared
 from spotcast.training.pretrain.dataset import read_table
-from spotcast.training.store.durable import write_folder
 
 CADENCES = {"never": 366, "monthly": 30, "weekly": 7}  # days between retrains
 

@@ -16,7 +16,8 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 from spotcast.model.data.duration import format_step
 from spotcast.model.data.markets import Market, continents, country_of
 from spotcast.model.data.series import Ints
-from spotcast.model.errors import BundleError, InputError, Notice, quote
+from spotcast.model.durable import located
+from spotcast.model.errors import BundleError, InputError, Notice, listing, quote
 
 FORMAT = 3  # that is written. Each has its own features, and all earlier ones are read
 MANIFEST = "manifest.json"
@@ -81,10 +82,7 @@ class Bundle:
 
     path: Path
     manifest: Manifest
-    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
-
-    def read(self, name: str) -> bytes:
-        return self.files[name] if self.files else (self.path / name).read_bytes()
+    files: Mapping[str, bytes] = field(repr=False)
 
 
 def digest(contents: bytes) -> str:
@@ -125,16 +123,6 @@ def _read(path: Path) -> Bundle:
     except OSError as error:
         raise BundleError(f"{path} is not a readable bundle: {error}") from error
     return Bundle(path, manifest, files)
-
-
-def set_aside(path: Path) -> Path:
-    """Where a bundle waits while it is replaced, on a file system that cannot exchange two folders."""
-    return path.parent / f".{path.name}.previous"
-
-
-def located(path: Path) -> Path:
-    """The folder that holds the files of the bundle at `path`."""
-    return set_aside(path) if not path.exists() and set_aside(path).exists() else path
 
 
 def bundle_folders(models: Path) -> list[Path]:
@@ -189,8 +177,7 @@ class Registry:
         named = [b for b in self.bundles if model in (b.path.name, b.manifest.id)]
         named = named or [b for b in self.bundles if model == b.manifest.name]
         if not named:
-            folders = [bundle.path.name for bundle in self.bundles]
-            listed = ", ".join(folders[:_LISTED]) + (" and more" if folders[_LISTED:] else "")
+            listed = listing([bundle.path.name for bundle in self.bundles], _LISTED, quoted=False)
             raise InputError("model", f"unknown model {quote(model)}; those loaded are {listed}")
         if len({bundle.manifest.id for bundle in named}) > 1:
             ids = ", ".join(bundle.manifest.id for bundle in named[:_LISTED])

@@ -11,15 +11,13 @@ import numpy as np
 
 from spotcast.model.bundle import Bundle, Registry
 from spotcast.model.data.align import Prices, read_covariates, read_prices, tabulate
-from spotcast.model.data.duration import format_step
 from spotcast.model.data.kinds import canonical
 from spotcast.model.data.markets import Market
-from spotcast.model.data.plan import Plan, check_reach, plan
+from spotcast.model.data.plan import Plan, Usage, check_reach, count_inputs, plan
 from spotcast.model.data.segments import Segments, average
-from spotcast.model.data.series import HOUR, QUARTER, Floats, extent
+from spotcast.model.data.series import HOUR, QUARTER, Floats, extent, present
 from spotcast.model.data.table import Status, Table
 from spotcast.model.data.time import check_range, end_of_day, show
-from spotcast.model.data.usage import Usage, count_inputs
 from spotcast.model.distribution import FINE_LEVELS, Levels, chance_above, mixture
 from spotcast.model.errors import InputError, Notice
 from spotcast.model.features import Features, encode_all
@@ -127,7 +125,8 @@ class Forecaster:
         manifest = bundle.manifest
         step = prices.answer_step
         known = prices.floor(prices.end, step)
-        origin = known if query.origin is None else _checked_origin(prices, query.origin, step)
+        origin = known if query.origin is None else query.origin
+        prices.check_origin(origin, step)
         most = manifest.horizon * manifest.step // step
         length = step * horizon_steps(query.horizon, step, most, origin, query.market.timezone)
         steps = length // manifest.step
@@ -285,19 +284,9 @@ def prices_after_origin(query: Query) -> list[Notice]:
 def _beyond_limits(market: Market, prices: Floats) -> Iterator[Notice]:
     """A limit in the answer's unit rather than the prices' would otherwise flatten the forecast unseen."""
     for name, limit, beyond in (("floor", market.floor, np.less), ("cap", market.cap, np.greater)):
-        if limit is not None and (share := beyond(prices[~np.isnan(prices)], limit).mean()) > 0.5:
+        if limit is not None and (share := beyond(present(prices), limit).mean()) > 0.5:
             cause = f"{share:.0%} of the prices lie beyond the {name}, {limit:g}"
             yield Notice("prices_beyond_limit", f"{cause}. Is it in the prices' own unit?")
-
-
-def _checked_origin(prices: Prices, origin: int, step: int) -> int:
-    if (edge := prices.floor(origin, step)) != origin:
-        given, before, after = (show(prices.market.timezone, at) for at in (origin, edge, edge + step))
-        cause = (
-            f"{given} is not the start of a {format_step(step)} step; the nearest are {before} and {after}"
-        )
-        raise InputError("origin", cause)
-    return origin
 
 
 def _outside_error(query: Query, name: str, first: int, last: int) -> InputError:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import time
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from spotcast.model.errors import InputError, quote
 from spotcast.model.limits import HIGHEST_LEVEL, LOWEST_LEVEL, MAX_LEVELS, MAX_MAGNITUDE
@@ -87,6 +87,22 @@ def numbers(given: object, field: str, expected: str) -> list[float]:
     return found
 
 
+def peak_hours(given: object) -> Hours:
+    """`8-20` runs from 08:00 to 20:00. Several are separated by commas, and one may pass midnight."""
+    hours: set[int] = set()
+    for part in str(given).split(",", 24):
+        match = _RANGE.fullmatch(part)
+        first, end = map(int, match.groups()) if match else (0, 0)
+        if first == end or first > 23 or end > 24:
+            cause = f"expected whole local hours such as 8-20, or 8-11,17-22; found {quote(str(given))}"
+            raise InputError("peak", cause)
+        hours.update(hour % 24 for hour in range(first, end if first < end else end + 24))
+    return tuple(sorted(hours))
+
+
+PeakHours = Annotated[Hours, BeforeValidator(peak_hours, json_schema_input_type=str)]
+
+
 class Details(Keywords):
     thresholds: tuple[float, ...] = option(
         (),
@@ -94,14 +110,16 @@ class Details(Keywords):
         "gains the chance of a price under each.",
         Flag("PRICE,..."),
     )
-    scenarios: int = option(
+    scenarios: Annotated[int, Field(ge=0, le=MAX_SCENARIOS)] = option(
         0, f"How many equally likely paths through all steps to give, up to {MAX_SCENARIOS:,}.", Flag("COUNT")
     )
-    seed: int = option(0, "The same request with the same seed gives the same paths. By default 0.")
+    seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = option(
+        0, "The same request with the same seed gives the same paths. By default 0."
+    )
     daily: bool = option(
         False, "Whether to give each whole local day's baseload, peak, minimum, maximum and spread."
     )
-    peak: Hours | None = option(
+    peak: PeakHours | None = option(
         None,
         "The peak hours for `daily`, such as `8-20` or `8-11,17-22`, on every day. By default the market's.",
         Flag("HOURS"),
@@ -127,32 +145,6 @@ class Details(Keywords):
         if isinstance(given, bool):  # True would pass for one path
             raise ValueError("expected a number of paths, such as 200")
         return given
-
-    @field_validator("scenarios", "seed")
-    @classmethod
-    def _in_range(cls, number: int, field: ValidationInfo) -> int:
-        most = MAX_SCENARIOS if field.field_name == "scenarios" else MAX_SEED
-        if not 0 <= number <= most:
-            raise ValueError(f"expected a whole number from 0 to {most:,}")
-        return number
-
-    @field_validator("peak", mode="before", json_schema_input_type=str)
-    @classmethod
-    def _hours(cls, given: object) -> Hours:
-        return peak_hours(str(given))
-
-
-def peak_hours(text: str) -> Hours:
-    """`8-20` runs from 08:00 to 20:00. Several are separated by commas, and one may pass midnight."""
-    hours: set[int] = set()
-    for part in text.split(",", 24):
-        match = _RANGE.fullmatch(part)
-        first, end = map(int, match.groups()) if match else (0, 0)
-        if first == end or first > 23 or end > 24:
-            cause = f"expected whole local hours such as 8-20, or 8-11,17-22; found {quote(text)}"
-            raise InputError("peak", cause)
-        hours.update(hour % 24 for hour in range(first, end if first < end else end + 24))
-    return tuple(sorted(hours))
 
 
 def checked_levels(levels: Sequence[float], field: str = "quantiles") -> tuple[float, ...]:

@@ -11,10 +11,10 @@ from spotcast.model.daily import Day, summarise
 from spotcast.model.data.duration import format_step, parse_duration
 from spotcast.model.data.kinds import canonical, group_of
 from spotcast.model.data.markets import Market
+from spotcast.model.data.plan import Usage
 from spotcast.model.data.series import DAY, Floats, Ints, Series
 from spotcast.model.data.table import Finding
 from spotcast.model.data.time import add_days, end_of_day
-from spotcast.model.data.usage import Usage
 from spotcast.model.distribution import FINE_LEVELS, QUANTILES, Levels, chance_below
 from spotcast.model.errors import InputError, Notice
 from spotcast.model.features.limits import Limit
@@ -42,6 +42,7 @@ class Query:
     id: str | None = None  # the caller's name for the series
     recorded: bool = False  # the answer comes with an entry for the record
     details: Details = field(default_factory=Details)
+    notices: Sequence[Notice] = ()  # of how it was read, for the answer to repeat
 
     @property
     def day_ahead(self) -> str | None:

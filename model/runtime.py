@@ -175,7 +175,7 @@ class Runtime:
 
 def opened(bundle: Bundle, graph: Graph, provider: str = CPU) -> Session:
     try:
-        return Session(bundle.read(graph.file), bundle.read(WEIGHTS), provider)
+        return Session(bundle.files[graph.file], bundle.files[WEIGHTS], provider)
     except DeviceError:
         raise
     except Exception as error:

@@ -188,8 +188,6 @@ def _history(asked: int | None, step: int, most: int) -> int:
 
 def _origins(table: Table, first: date, last: date | None, every: int | None) -> Ints:
     """Each local midnight, or from the first on, each time that the local clock has moved on by `every`."""
-    if last and last < first:
-        raise InputError("end", f"{last} is before `start`, {first}")
     timezone, last = table.market.timezone, last or max(first, _priced_days(table)[1])
     starts = midnights(timezone, first, last + timedelta(1))
     # Where midnight falls within a step (India, with prices on the UTC hour), the next one starts the day.

@@ -1,20 +1,20 @@
-"""The options of backtests, the record's scores and training, apart from their code, which `--help` skips."""
+"""The options of backtests, scores, training and fetching, apart from their code, which `--help` skips."""
 
 from dataclasses import dataclass
-from datetime import date, time
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AliasChoices, field_validator, model_validator
+from pydantic import AfterValidator, AliasChoices, Field, field_validator, model_validator
 
 from spotcast.model.errors import InputError, quote
 from spotcast.model.limits import FIRST_YEAR, LAST_YEAR, MAX_MAGNITUDE
-from spotcast.model.options import FeedChecks, Flag, IssueOptions, Keywords, option, peak_hours
+from spotcast.model.options import FeedChecks, Flag, IssueOptions, Keywords, PeakHours, option
 
 _BATTERY = Flag(panel="Your battery")
 FIRST_DAY, LAST_DAY = date(FIRST_YEAR, 1, 1), date(LAST_YEAR, 1, 1)
-_FROM = {"validation_alias": AliasChoices("from", "start"), "ge": FIRST_DAY, "le": LAST_DAY}
-_TO = _FROM | {"validation_alias": AliasChoices("to", "end")}
+_FIRST_LIVE_DAY = date(2015, 1, 1)  # an earlier year is a slip, and would cost minutes of requests
+_FROM, _TO = AliasChoices("from", "start"), AliasChoices("to", "end")
 
 Architecture = Literal["price-transformer", "encoder-decoder", "autoformer"]
 Mask = Literal["causal", "window", "periodic", "full"]
@@ -30,17 +30,22 @@ class Battery:
     wear: float = 0.0  # in the prices' unit, on the energy sold
 
 
-def _within_years(day: date | None) -> date | None:
-    if day and not FIRST_YEAR <= day.year <= LAST_YEAR:
-        raise ValueError(f"expected a year from {FIRST_YEAR} to {LAST_YEAR}, found {day.year}")
+def _is_published(day: date) -> date:
+    tomorrow = datetime.now(UTC).date() + timedelta(1)
+    if not _FIRST_LIVE_DAY <= day <= tomorrow:
+        raise ValueError(f"expected a day from {_FIRST_LIVE_DAY} to {tomorrow}, found {day}")
     return day
+
+
+Day = Annotated[date, Field(ge=FIRST_DAY, le=LAST_DAY)]
+LiveDay = Annotated[date, AfterValidator(_is_published)]
 
 
 class ScoreOptions(Keywords):
     spike: float | None = option(
         None, "Score the chances of a price above this.", Flag("PRICE"), ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE
     )
-    peak: tuple[int, ...] | None = option(
+    peak: PeakHours | None = option(
         None, "Local peak hours, such as 8-11,17-22. By default the most expensive third.", Flag("HOURS")
     )
     battery: tuple[float, float] = option(
@@ -70,21 +75,12 @@ class ScoreOptions(Keywords):
             raise ValueError(f"expected a fraction from 0.1 to 1, such as 0.9 for 90%; found {given:g}")
         return given
 
-    @field_validator("peak", mode="before")
-    @classmethod
-    def _hours(cls, given: object) -> tuple[int, ...]:
-        return peak_hours(str(given))
 
-
-class RowOptions(Keywords):
-    id: str | None = option(None, "A given id or a live market. By default, all.", coerce_numbers_to_str=True)
-    start: date | None = option(None, "The first local day of the steps.", Flag("DATE", "--from"), **_FROM)
-    end: date | None = option(None, "The last, included.", Flag("DATE", "--to"), **_TO)
-    unit: str | None = option(None, "Where an id has had several units, the one to take.")
-    step: int | None = option(None, "Where it has had several steps, the one to take.", Flag("MINUTES"))
-    live: bool | None = option(None, "Take only live markets, or only callers' own ids.")
-    feed_checks: FeedChecks = True
-    hindsight: bool = option(False, "Also score forecasts that came too late, such as those of the past.")
+class Days(Keywords):
+    start: Day | None = option(None, "The first local day.", Flag("DATE", "--from"), validation_alias=_FROM)
+    end: Day | None = option(
+        None, "The last, included. By default the latest.", Flag("DATE", "--to"), validation_alias=_TO
+    )
 
     @model_validator(mode="after")
     def _days_in_order(self) -> Self:
@@ -93,16 +89,22 @@ class RowOptions(Keywords):
         return self
 
 
+class RowOptions(Days):
+    id: str | None = option(None, "A given id or a live market. By default, all.", coerce_numbers_to_str=True)
+    unit: str | None = option(None, "Where an id has had several units, the one to take.")
+    step: int | None = option(None, "Where it has had several steps, the one to take.", Flag("MINUTES"))
+    live: bool | None = option(None, "Take only live markets, or only callers' own ids.")
+    feed_checks: FeedChecks = True
+    hindsight: bool = option(False, "Also score forecasts that came too late, such as those of the past.")
+
+
 class JudgeOptions(ScoreOptions, RowOptions):
     real_time: bool | None = option(None, "Forecasts count until their steps begin. By default, by market.")
     issued: time | None = option(None, "Your own gate closure: local time on the day before.", Flag("HH:MM"))
 
 
-class _Origins(Keywords):
-    start: date = option(..., "The first local day to forecast.", Flag("DATE", "--from"))
-    end: date | None = option(
-        None, "The last, included. By default the last with prices.", Flag("DATE", "--to")
-    )
+class _Origins(Days):
+    start: Day = option(..., "The first local day to forecast.", Flag("DATE", "--from"))
     every: int | str | None = option(
         None,
         "Forecast this often, such as PT1H, from the prices up to then. By default once a day, for the next.",
@@ -117,8 +119,6 @@ class _Origins(Keywords):
     history: int | None = option(None, "Steps of history to use. By default, all that the model reads.")
     feed_checks: FeedChecks = True
 
-    _years = field_validator("start", "end")(_within_years)
-
 
 class BacktestOptions(ScoreOptions, IssueOptions, _Origins):
     """docs/backtest.md describes these. `--help` lists the last group first."""
@@ -127,7 +127,7 @@ class BacktestOptions(ScoreOptions, IssueOptions, _Origins):
 class TrainOptions(IssueOptions):
     """docs/training.md describes these."""
 
-    until: date | None = option(None, "Use only data before this local day.", Flag("DATE"))
+    until: Day | None = option(None, "Use only data before this local day.", Flag("DATE"))
     model: Path | None = option(None, "A bundle to start from, instead of the bundled model.", Flag("DIR"))
     from_scratch: bool = option(False, "Start from random weights instead of fine-tuning.")
     arch: Architecture | None = option(
@@ -143,7 +143,13 @@ class TrainOptions(IssueOptions):
     seed: int = option(0, "The same seed gives the same model.", ge=0, le=2**31)
     feed_checks: FeedChecks = True
 
-    _year = field_validator("until")(_within_years)
+
+class FetchOptions(Days):
+    start: LiveDay = option(..., "The first local day, such as 2024-01-01.", Flag("DATE", "--from"))
+    hourly: bool = option(False, "Average quarter-hours into hours.")
+    weather: bool = option(True, "The region's weather, as forecast two days ahead.")
+    grid: bool = option(True, "The grid operators' day-ahead forecasts of load.")
+    wind_solar: bool = option(False, "Also their forecasts of wind and solar, which come after the auction.")
 
 
 class RetrainOptions(IssueOptions):
@@ -154,7 +160,7 @@ class RetrainOptions(IssueOptions):
     )
     name: str | None = option(None, "The model's folder in `models`. By default the market.")
     rollback: bool = option(False, "Return to the last version instead.")
-    start: date | None = option(
+    start: LiveDay | None = option(
         None, "Fetch back to this day. At first, three years.", Flag("DATE", "--from")
     )
     hourly: bool = option(False, "Average finer prices into hours.")

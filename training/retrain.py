@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -24,18 +24,16 @@ from spotcast.model.data.markets import Market
 from spotcast.model.data.series import HOUR, Series
 from spotcast.model.data.table import Table
 from spotcast.model.data.time import local_date, show
+from spotcast.model.durable import write_file
 from spotcast.model.errors import InputError, Notice
 from spotcast.model.options import IssueOptions
 from spotcast.training.options import RetrainOptions
 from spotcast.training.prepare import Prepared, prepare, require_train_extra
-from spotcast.training.store.durable import write_file
 from spotcast.training.store.versions import Versions
 
 if TYPE_CHECKING:
     from spotcast.training.fitting.promotion import Decision, Drift
 
-
-_EARLIEST = date(2015, 1, 1)  # an earlier year is a slip, and would cost minutes of requests
 
 _FIRST_REACH = timedelta(3 * 365)
 _OVERLAP = timedelta(14)  # fetched again: the last days' values may have been late, or revised
@@ -109,9 +107,6 @@ def retrain(
 def retrain_live(market: Market, download: Download, options: RetrainOptions) -> Retraining:
     """From a live market's table, which is kept beside the model's versions and brought up to date."""
     require_train_extra()
-    tomorrow = datetime.now(UTC).date() + timedelta(1)
-    if options.start and not _EARLIEST <= options.start <= tomorrow:
-        raise InputError("start", f"expected a day from {_EARLIEST} to {tomorrow}, found {options.start}")
     if given := options.model_fields_set & IssueOptions.model_fields.keys():
         raise InputError(min(given), "is for your own data; a live market is scored on what its answers get")
 

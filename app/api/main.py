@@ -47,6 +47,7 @@ def create_app(forecaster: Forecaster | None = None) -> FastAPI:
         gc.freeze()  # a full collection over everything imported would stall a request
         zones = settings.warm_markets
         chores = [asyncio.create_task(service.live.keep_warm(zones))] if zones else []
+        chores += [asyncio.create_task(service.models.follow())] if service.models else []
         chores += [asyncio.create_task(app.state.recorder.run())] if settings.record else []
         yield
         for task in chores:

@@ -4,16 +4,16 @@ Each worker looks at it for itself, on a thread: requests never touch the disk, 
 """
 
 import asyncio
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from spotcast.model.availability import replay
-from spotcast.model.bundle import Bundle, Registry, bundle_folders, located, open_bundle
+from spotcast.model.bundle import Bundle, Registry, bundle_folders, open_bundle
 from spotcast.model.data.series import DAY
 from spotcast.model.data.simulator import simulate
 from spotcast.model.distribution import NETWORK_QUANTILES, QUANTILES
+from spotcast.model.durable import located
 from spotcast.model.errors import BundleError, log
 from spotcast.model.forecaster import Forecaster
 
@@ -31,19 +31,17 @@ class ModelFolder:
         self._judged: dict[Path, Stamp | None] = {}
         self._seen: dict[Path, Stamp | None] = {}
         self._fault = ""
-        self._closing = asyncio.Event()
-        self._task: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
         await self.refresh(patient=False)
         if not self._serving:
             log.warning("There is no bundle in %s; serving the bundled models alone", self._path)
-        self._task = asyncio.create_task(self._follow())
 
-    async def close(self) -> None:
-        self._closing.set()
-        if self._task:
-            await self._task
+    async def follow(self) -> None:
+        """Runs until it is cancelled."""
+        while True:
+            await asyncio.sleep(INTERVAL)
+            await self.refresh()
 
     async def refresh(self, patient: bool = True) -> None:
         """If `patient`, a refusal or a removal waits until two looks agree: a copy may be under way."""
@@ -63,13 +61,6 @@ class ModelFolder:
                     log.info("Now serving %s as %s", found[path].manifest.id, path.name)
             self._serving, bundles = found, (*self._bundled, *(found[path] for path in sorted(found)))
             self.forecaster = self.forecaster.serving(Registry(bundles, refused))
-
-    async def _follow(self) -> None:
-        while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._closing.wait(), INTERVAL)
-                return
-            await self.refresh()
 
     def _look(self, patient: bool) -> tuple[dict[Path, Bundle], frozenset[str]]:
         self.forecaster.runtime.free_unused()

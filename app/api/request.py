@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator
+from pydantic import BaseModel, ConfigDict, Field
 
 from spotcast.app.api.limits import MAX_BLOCKS, MAX_BODY, MAX_FIELDS, MAX_ID, MAX_POINTS, MEGABYTE
 from spotcast.app.api.responses import Refusal
@@ -14,20 +14,12 @@ from spotcast.app.options import ForecastOptions, LimitOptions, MarketOptions, T
 from spotcast.app.settings import recording
 from spotcast.model.data.duration import parse_duration
 from spotcast.model.data.markets import PRESETS, find_market
-from spotcast.model.data.series import HOUR, Floats, Ints, Series, Stamps
+from spotcast.model.data.series import Floats, Ints, Series, Stamps
 from spotcast.model.data.simulator import simulate
-from spotcast.model.data.time import (
-    add_days,
-    check_range,
-    end_of_day,
-    parse_origin,
-    parse_time,
-    parse_times,
-    show,
-)
+from spotcast.model.data.time import add_days, check_range, parse_origin, parse_time, parse_times, show
 from spotcast.model.distribution import QUANTILES
 from spotcast.model.errors import InputError
-from spotcast.model.limits import MAX_COVARIATES, MAX_NAME
+from spotcast.model.limits import MAX_COVARIATES
 from spotcast.model.options import Details, checked_levels
 from spotcast.model.query import Query
 
@@ -38,17 +30,7 @@ Values = Annotated[list[Annotated[float, Field(allow_inf_nan=False)] | None], Fi
 _HISTORY = 7 * 24  # hours; enough for a fair forecast, and few enough to keep the page quick
 REFERENCE = "#/components/schemas/{model}"
 _SIMULATED = simulate(seed=3, days=10, market=PRESETS["DE-LU"])
-
-
-def _horizon(value: object) -> int | str:
-    if type(value) is int and abs(value) < 10**9:
-        return value
-    if type(value) is str and value[:1] in ("P", "p") and len(value) < MAX_NAME:
-        return value
-    raise ValueError("expected a whole number of steps, like 24, or an ISO 8601 duration, like P1D")
-
-
-Horizon = Annotated[int | str, PlainValidator(_horizon, json_schema_input_type=int | str)]
+_ORIGIN = parse_time("2025-01-09", "Europe/Berlin", "origin")
 
 
 class Strict(BaseModel):
@@ -105,11 +87,6 @@ class ForecastRequest(LimitOptions, ForecastOptions, MarketOptions, Strict):
     prices: PriceBlock = Field(description="The price history.")
     covariates: Annotated[list[CovariateBlock], Field(max_length=MAX_BLOCKS, fail_fast=True)] | None = Field(
         None, description="Load, wind, solar, weather or anything else, in blocks with clocks of their own."
-    )
-    horizon: Horizon = Field(
-        24,
-        description="A number of steps of the answer, or a duration (P1D is a local day). The bundled models "
-        "reach 8 days.",
     )
     as_of: Text | None = Field(None, description="Blocks whose `issued_at` is later than this are ignored.")
     quantiles: Annotated[list[float], Field(fail_fast=True)] | None = _as_in_output("quantiles")
@@ -216,16 +193,11 @@ def _floats(values: Values) -> Floats:
 
 def example() -> dict[str, Any]:
     """A week of a simulated market, with load, wind and solar for a day more."""
-    table = _SIMULATED
-    timezone = table.market.timezone
-    start = end_of_day(timezone, table.start)
-    origin = start + _HISTORY * HOUR
-    window = table.window(origin, _HISTORY, 24)
-    rows = dict(zip(window.names, window.covariates, strict=True))
-    clock = {"start": show(timezone, start), "step": "PT1H"}
-    values = {name: rows[name].round().astype(int).tolist() for name in ("load", "wind", "solar")}
+    window = _SIMULATED.window(_ORIGIN, _HISTORY, 24)
+    clock = {"start": show(window.market.timezone, window.start), "step": "PT1H"}
+    values = {name: window.rows[name].round().astype(int).tolist() for name in ("load", "wind", "solar")}
     return {
-        "market": table.market.name,
+        "market": window.market.name,
         "horizon": 24,
         "prices": {**clock, "unit": "EUR/MWh", "values": window.prices.round(2).tolist()},
         "covariates": [{**clock, "values": values}],

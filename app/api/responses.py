@@ -51,16 +51,9 @@ class Crash(Exception):
 
 
 class Refusal(Exception):
-    def __init__(
-        self,
-        status: int,
-        field: str,
-        cause: str,
-        more: Sequence[tuple[str, str]] = (),
-        retry_after: float = 1,
-    ) -> None:
+    def __init__(self, status: int, field: str, cause: str, retry_after: float = 1) -> None:
         self.status, self.retry_after = status, retry_after
-        self.faults = [(field, cause), *more]
+        self.faults = [(field, cause)]
 
     @classmethod
     def of(cls, error: Exception) -> "Refusal":
@@ -81,7 +74,9 @@ class Refusal(Exception):
         # A misspelt field comes first: it explains why the right one is missing.
         faults = sorted(faults, key=lambda fault: fault["type"] != "extra_forbidden")
         first, *more = map(_describe, faults[:_SHOWN])
-        return cls(422, *first, more)
+        refusal = cls(422, *first)
+        refusal.faults += more
+        return refusal
 
     def document(self) -> ErrorResponse:
         return ErrorResponse(detail=[ErrorDetail(field=field, message=cause) for field, cause in self.faults])

@@ -83,8 +83,6 @@ class Service:
         return self.models.forecaster if self.models else self._forecaster
 
     async def close(self) -> None:
-        if self.models:
-            await self.models.close()
         if "live" in vars(self):
             await self.live.close()
         self._threads.shutdown()

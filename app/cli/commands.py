@@ -1,7 +1,6 @@
 """The commands that read or write files. Each imports what it runs, so that `--help` loads none of that."""
 
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, timedelta
 from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,8 +12,15 @@ from spotcast.app.dispatch.options import Output
 from spotcast.app.fleet import Fleet
 from spotcast.app.options import FileOptions, FleetOptions, ForecastOptions, RecordOptions, SeriesOptions
 from spotcast.model.data.duration import HOUR
-from spotcast.model.errors import InputError, check_suffix, quote
-from spotcast.training.options import BacktestOptions, JudgeOptions, RetrainOptions, TrainOptions
+from spotcast.model.durable import write_file
+from spotcast.model.errors import InputError, check_suffix
+from spotcast.training.options import (
+    BacktestOptions,
+    FetchOptions,
+    JudgeOptions,
+    RetrainOptions,
+    TrainOptions,
+)
 
 if TYPE_CHECKING:
     from spotcast.app.files import Reading
@@ -27,7 +33,6 @@ _PICTURES = [".png", ".svg", ".pdf"]
 _PAGES = [".html", ".htm"]
 _TEXTS = [".csv", ".txt"]
 _EXPLANATIONS = [".json", *_PICTURES]
-_EARLIEST = date(2015, 1, 1)  # an earlier year is a slip, and would cost minutes of requests
 
 Files = Annotated[
     list[Path],
@@ -67,7 +72,7 @@ def forecast(
     _check_target(out, files, [*_DATA, *_PICTURES])
     if json and output.format == "csv":
         raise InputError("json", "contradicts `format=csv`")
-    readings = _read(files, reader, many.all_series)
+    readings = _read(files, reader, all_series=many.all_series)
     if readings.has_ids:
         _check_target(out, files, _DATA)
     answers = tasks.forecast(readings, asked, output, many, keep)
@@ -83,7 +88,7 @@ def forecast(
         return rendered(forecast_figure(panel), suffix[1:])
 
     if out:
-        _save(out, contents(out.suffix.lower()))
+        write_file(out, contents(out.suffix.lower()))
     if output.format == "csv":
         typer.echo(contents(".csv"), nl=False)
     elif json or "format" in output.given():
@@ -108,13 +113,13 @@ def explain(
     from spotcast.app.output.terminal import print_explanation
 
     _check_target(out, files, _EXPLANATIONS)
-    result = tasks.explain(_read_one(files, reader), asked, day)
+    result = tasks.explain(_read(files, reader, one_series=True).first, asked, day)
     if out and out.suffix.lower() == ".json":
-        _save(out, explanation_json(result))
+        write_file(out, explanation_json(result))
     elif out:
         from spotcast.app.output.picture import explanation_picture
 
-        _save(out, explanation_picture(result, out.suffix.lower()[1:]))
+        write_file(out, explanation_picture(result, out.suffix.lower()[1:]))
     if json:
         typer.echo(explanation_json(result))
     else:
@@ -132,31 +137,19 @@ def convert(
     from spotcast.app.files.series import notices_of, to_tables
 
     _check_target(out, files, _TEXTS)
-    converted = _read(files, reader, series.all_series, needs_prices=False).map(to_tables)
+    converted = _read(files, reader, all_series=series.all_series, needs_prices=False).map(to_tables)
     warn_of_fleet(converted, notices_of)
     contents = to_csv(fleet_table(converted, runs_table))
     if out:
-        _save(out, contents)
+        write_file(out, contents)
     else:
         typer.echo(contents, nl=False)
 
 
 def fetch(
     market: Annotated[str, typer.Argument(metavar="MARKET", help="A European bidding zone, such as DE-LU.")],
-    first: Annotated[str, typer.Option("--from", metavar="DATE", help="The first day, such as 2024-01-01.")],
+    options: FetchOptions,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .parquet file.")],
-    last: Annotated[
-        str | None, typer.Option("--to", metavar="DATE", help="The last day.", show_default="tomorrow")
-    ] = None,
-    hourly: Annotated[bool, typer.Option("--hourly", help="Average quarter-hours into hours.")] = False,
-    weather: Annotated[bool, typer.Option(help="The region's weather, as forecast two days ahead.")] = True,
-    grid: Annotated[bool, typer.Option(help="The grid operators' day-ahead forecasts of load.")] = True,
-    wind_solar: Annotated[
-        bool,
-        typer.Option(
-            "--wind-solar", help="Also their forecasts of wind and solar, which come after the auction."
-        ),
-    ] = False,
 ) -> None:
     from spotcast.app.dispatch.tables import series_table, table_file
     from spotcast.app.live.history import History
@@ -165,23 +158,12 @@ def fetch(
 
     zone = find_zone(market)
     _check_target(out, [], [".csv", ".parquet"])
-    tomorrow = datetime.now(UTC).date() + timedelta(1)
-    start, end = _date(first, "--from"), min(_date(last, "--to"), tomorrow) if last else tomorrow
-    if not _EARLIEST <= start <= end:
-        raise InputError("--from", f"expected a day from {_EARLIEST} to {end}, found {start}")
-    without = [name for name, wanted in (("weather", weather), ("grid", grid)) if not wanted]
-    history = History(read_settings(), zone, say, without, wind_solar)
-    table = history.table(start, HOUR if hourly else None, end if last else None, for_model=False)
+    without = [name for name in ("weather", "grid") if not getattr(options, name)]
+    history = History(read_settings(), zone, say, without, options.wind_solar)
+    table = history.table(options.start, HOUR if options.hourly else None, options.end, for_model=False)
     warn(table.notices)
-    _save(out, table_file(series_table(table), None, out.suffix))
+    write_file(out, table_file(series_table(table), None, out.suffix))
     say(f"Saved {len(table.prices):,} rows of {', '.join(['price', *table.names])} to {out}")
-
-
-def _date(text: str, option: str) -> date:
-    try:
-        return date.fromisoformat(text.strip())
-    except ValueError:
-        raise InputError(option, f"expected a date like 2024-01-31, found {quote(text)}") from None
 
 
 def train(
@@ -192,7 +174,7 @@ def train(
 ) -> None:
     from spotcast.training.prepare import prepare
 
-    reading = _read_one(files, reader)
+    reading = _read(files, reader, one_series=True).first
     series = prepare(reading.market, reading.prices, reading.covariates, options, options.until)
     warn(series.warnings)
     from spotcast.training.fitting import market  # `prepare` has found torch
@@ -225,7 +207,7 @@ def backtest(
 
     check_suffix("report", report, _PAGES)
     _check_target(out, [*files, *(against or ())], _TABLES)
-    readings = _read(files, reader, many.all_series)
+    readings = _read(files, reader, all_series=many.all_series)
     rivals = {}
     for name, path in tasks.rivals_by_name(against).items():
         rivals[name] = read_forecast(path, all_series=many.all_series, **reader.given())
@@ -259,11 +241,11 @@ def _show(backtests: "Fleet[Evaluation]", json: bool, report: Path | None, out: 
     warn(page.notes, "note")
     warn_of_fleet(backtests, lambda result: result.warnings)
     if report:
-        _save(report, html_of(page_with_flags(page, backtests)))
+        write_file(report, html_of(page_with_flags(page, backtests)))
         say(f"Wrote {report}")
     if out:
         timezone = backtests.first.forecasts.prices.market.timezone
-        _save(out, table_file(fleet_table(backtests, backtest_table), timezone, out.suffix))
+        write_file(out, table_file(fleet_table(backtests, backtest_table), timezone, out.suffix))
         say(f"Wrote {out}")
 
 
@@ -287,37 +269,20 @@ def retrain(
         return
     if not (files or reader.market):
         raise InputError("FILE", "give files, or a live market such as `market=DE-LU`")
-    result = tasks.retrain(_read_one(files, reader) if files else None, reader.given(), options, say)
+    own = _read(files, reader, one_series=True).first if files else None
+    result = tasks.retrain(own, reader.given(), options, say)
     warn(result.warnings)
     typer.echo(dumps(result.to_fields()) if json else result.to_text())
 
 
-def _read(
-    paths: Sequence[Path], options: FileOptions, all_series: bool, needs_prices: bool = True
-) -> "Fleet[Reading]":
+def _read(paths: Sequence[Path], options: FileOptions, **switches: bool) -> "Fleet[Reading]":
     """Says on standard error what was understood."""
     from spotcast.app.files import read_any
 
-    readings = read_any(paths, all_series=all_series, needs_prices=needs_prices, **options.given())
+    readings = read_any(paths, **switches, **options.given())
     say("\n".join(readings.notes))
     warn(readings.notices)
     return readings
-
-
-def _read_one(paths: Sequence[Path], options: FileOptions) -> "Reading":
-    """Where the files hold several series, the error says which option picks one."""
-    from spotcast.app.files import read_files
-
-    reading = read_files(paths, **options.given())
-    say("\n".join(reading.notes))
-    warn(reading.notices)
-    return reading
-
-
-def _save(out: Path, contents: bytes) -> None:
-    from spotcast.training.store.durable import write_file
-
-    write_file(out, contents)
 
 
 def _check_target(out: Path | None, inputs: Sequence[Path], suffixes: Sequence[str]) -> None:

@@ -42,7 +42,7 @@ def command_of(function: Callable[..., None], summary: str) -> Any:
     command = typer.main.get_command(program)
 
     flags: list[Any] = [each for each in command.params if each.opts[0].startswith("--")]
-    messages.use_flags({flag.name: [flag.opts[0], *flag.secondary_opts] for flag in flags})
+    messages.flags = {flag.name: [flag.opts[0], *flag.secondary_opts] for flag in flags}
     for flag in flags:
         flag.help = messages.as_flags(flag.help).replace("`", "")
     return command

@@ -15,12 +15,7 @@ if TYPE_CHECKING:
     from spotcast.training.evaluation.report import Page
 
 _KEYWORD = re.compile(r"`(\w+)(?:=([^`]*))?`")
-_flags: dict[str, list[str]] = {}  # of the running command: each keyword's flag, and its opposite if any
-
-
-def use_flags(flags: dict[str, list[str]]) -> None:
-    _flags.clear()
-    _flags.update(flags)
+flags: dict[str, list[str]] = {}  # of the running command: each keyword's flag, and its opposite if any
 
 
 def as_flags(text: str, form: str = "{}") -> str:
@@ -28,17 +23,17 @@ def as_flags(text: str, form: str = "{}") -> str:
 
     def flag(match: re.Match[str]) -> str:
         keyword, value = match.groups()
-        if keyword not in _flags:
+        if keyword not in flags:
             return match[0]
         if value and value.lower() in ("true", "false"):
-            return form.format(_flags[keyword][0 if value.lower() == "true" else -1])
-        return form.format(_flags[keyword][0] + (f" {shlex.quote(value)}" if value else ""))
+            return form.format(flags[keyword][0 if value.lower() == "true" else -1])
+        return form.format(flags[keyword][0] + (f" {shlex.quote(value)}" if value else ""))
 
     return _KEYWORD.sub(flag, text)
 
 
 def with_flags(error: InputError) -> InputError:
-    return InputError(_flags.get(error.field, [error.field])[0], as_flags(error.cause), error.code)
+    return InputError(flags.get(error.field, [error.field])[0], as_flags(error.cause), error.code)
 
 
 def page_with_flags(page: "Page", backtests: "Fleet[Any]") -> "Page":

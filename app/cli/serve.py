@@ -4,38 +4,22 @@ import logging.config
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
 
-import typer
 import uvicorn
 
 from spotcast.app.api import logs
+from spotcast.app.options import ServeOptions
 from spotcast.app.settings import METRICS_FOLDER, PREFIX, cores, read_settings
 from spotcast.model.errors import SpotcastError, log
 
 _GRACE = 30  # seconds that requests in flight get after SIGTERM
 
 
-def serve(
-    host: Annotated[str | None, typer.Option(help="Address to listen on.", show_default="127.0.0.1")] = None,
-    port: Annotated[int | None, typer.Option(help="Port to listen on.", show_default="8000")] = None,
-    workers: Annotated[int | None, typer.Option(help="Processes, one core each.", show_default="1")] = None,
-    models: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A folder of bundles to serve beside the bundled ones.")
-    ] = None,
-    device: Annotated[
-        str | None,
-        typer.Option(metavar="auto|cuda|cpu", help="auto takes CUDA if it works.", show_default="auto"),
-    ] = None,
-    record: Annotated[str | None, typer.Option(metavar="URL", help="A database for forecasts.")] = None,
-) -> None:
-    options = {"host": host, "port": port, "workers": workers, "models": models, "device": device}
-    settings = read_settings(**options, record=record)
+def serve(options: ServeOptions) -> None:
     # Workers are new processes, which read their settings from the environment.
-    given = settings.model_dump(include={*options, "record"}, exclude_none=True)
-    os.environ.update({PREFIX + name.upper(): str(value) for name, value in given.items()})
+    os.environ.update({PREFIX + name.upper(): str(value) for name, value in options.given().items()})
+    settings = read_settings()
     os.environ["PYTHONSAFEPATH"] = "1"  # the pool's processes must not import a user's files from this folder
     logging.config.dictConfig(log_config := logs.config(settings.log_level))
 

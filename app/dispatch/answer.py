@@ -13,7 +13,7 @@ from spotcast.app.dispatch.tables import Columns, as_times, rounded
 from spotcast.app.dispatch.tariff import Tariff, tariffs
 from spotcast.model.daily import FIGURES, whole_days
 from spotcast.model.data.series import DAY, Bools, Floats
-from spotcast.model.data.time import local_date, midnights
+from spotcast.model.data.time import local_date, start_of_day
 from spotcast.model.errors import InputError, Notice, attempt
 from spotcast.model.forecaster import Forecaster, Job, Pending
 from spotcast.model.query import Forecast, Query
@@ -41,38 +41,26 @@ class Answer:
         return {**value, "known": self.known} if self.live else value
 
 
-def answer(
-    forecaster: Forecaster,
-    query: Query,
-    output: Output = _PLAIN,
-    *,
-    live: bool = False,
-    warnings: Sequence[Notice] = (),
-) -> Answer:
-    """A `live` answer begins with the known prices from now on. `warnings` are added to its own."""
-    (answered,) = answer_all(forecaster, [query], output, live=live, warnings=warnings)
+def answer(forecaster: Forecaster, query: Query, output: Output = _PLAIN, live: bool = False) -> Answer:
+    """A `live` answer begins with the known prices from now on."""
+    (answered,) = answer_all(forecaster, [query], output, live)
     if isinstance(answered, InputError):
         raise answered
     return answered
 
 
 def answer_all(
-    forecaster: Forecaster,
-    queries: Sequence[Query],
-    output: Output = _PLAIN,
-    *,
-    live: bool = False,
-    warnings: Sequence[Notice] = (),
+    forecaster: Forecaster, queries: Sequence[Query], output: Output = _PLAIN, live: bool = False
 ) -> list[Answer | InputError]:
     """What `answer` gives for each query, but sooner: their features are made together."""
-    begun = [attempt(_begin, forecaster, query, output, live, warnings) for query in queries]
+    begun = [attempt(_begin, forecaster, query, output, live) for query in queries]
     jobs = [each[0] for each in begun if not isinstance(each, InputError)]
     pending = iter(forecaster.submit([(job.bundle, job.plan) for job in jobs]))
     return [each if isinstance(each, InputError) else attempt(each[1], next(pending)) for each in begun]
 
 
 def _begin(
-    forecaster: Forecaster, query: Query, output: Output, live: bool, warnings: Sequence[Notice]
+    forecaster: Forecaster, query: Query, output: Output, live: bool
 ) -> tuple[Job, Callable[[Pending], Answer]]:
     """The job for the network, and what makes the answer of its output."""
     buying, selling, unit = tariffs(output, query)
@@ -92,7 +80,7 @@ def _begin(
         if layout:
             forecast, known = layout.fill(forecaster, forecast)
             forecast = job.beside_day_ahead(forecast)
-        notices = [*forecast.warnings, *warnings]
+        notices = [*forecast.warnings, *query.notices]
         if query.market.timezone == "UTC" and any(fee.spans for fee in buying.fees + selling.fees):
             cause = "the fees' hours are taken as UTC; for local hours, give `market` or `timezone`"
             notices.append(Notice("fees_in_utc", cause))
@@ -154,6 +142,5 @@ def _reach_the_present(query: Query, output: Output, now: int) -> bool:
 
 def _since(query: Query, output: Output, now: int) -> int:
     if output.consumer and output.consumer.from_midnight:
-        today = local_date(query.market.timezone, now)
-        return int(midnights(query.market.timezone, today, today)[0])
+        return start_of_day(query.market.timezone, local_date(query.market.timezone, now))
     return now

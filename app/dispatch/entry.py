@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spotcast.model.data.align import tabulate
-from spotcast.model.data.series import DAY
+from spotcast.model.data.series import DAY, quantile
 from spotcast.model.data.table import Table
 from spotcast.model.distribution import QUANTILES
 from spotcast.model.errors import InputError, attempt
@@ -59,9 +59,8 @@ class Entry(NamedTuple):
 
 def price_size(prices: Table, until: int) -> float:
     """The upper quartile of two days' sizes. It gives away a later change of unit that is not stated."""
-    sizes = np.abs(prices.outcome(until - 2 * DAY, 2 * DAY // prices.step))
-    sizes = np.sort(sizes[~np.isnan(sizes)])
-    return float(sizes[len(sizes) * 3 // 4]) if len(sizes) else 0
+    size = quantile(np.abs(prices.outcome(until - 2 * DAY, 2 * DAY // prices.step)), 0.75)
+    return float(np.nan_to_num(size))
 
 
 def key_of(*parts: object) -> int:

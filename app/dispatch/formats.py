@@ -14,9 +14,9 @@ from spotcast.app.dispatch.tables import rounded, to_csv
 from spotcast.app.fleet import Fleet
 from spotcast.model.daily import FIGURES, Day
 from spotcast.model.data.duration import format_step
+from spotcast.model.data.plan import Usage
 from spotcast.model.data.series import Ints
 from spotcast.model.data.time import isoformat, show
-from spotcast.model.data.usage import Usage
 from spotcast.model.errors import InputError, Result
 from spotcast.model.explain import COLLAPSE, Explanation, Layer
 from spotcast.model.options import about

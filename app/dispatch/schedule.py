@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from spotcast.model.bundle import Manifest, Registry
 from spotcast.model.data.align import Prices, tabulate
-from spotcast.model.data.duration import format_step
 from spotcast.model.data.feed_checks import check_prices
 from spotcast.model.data.series import DAY, HOUR, Floats, Ints
 from spotcast.model.data.time import show
@@ -87,9 +86,7 @@ def lay_out(registry: Registry, query: Query, step: int | None, since: int | Non
     grid = max(step, own)
     last = prices.floor(prices.end, grid)
     origin = last if query.origin is None else query.origin
-    if prices.floor(origin, grid) != origin:
-        given = show(query.market.timezone, origin)
-        raise InputError("origin", f"{given} is not the start of a {format_step(grid)} step")
+    prices.check_origin(origin, grid)
     ahead = origin if since is None else max(origin, prices.floor(now, step))
     start = ahead if since is None else min(prices.floor(since, step), ahead)
     if first is not None:

@@ -17,6 +17,7 @@ LOCAL = "local"  # as a clock: the one that changes, even where a day of change 
 _NEXT_FILE = re.compile(r',(?=(?:"[^"]*"|[^,="]*)=)')  # a name with a comma stands in double quotes
 Covariates = str | Sequence[str] | Mapping[str, str] | None
 _FOR_ALL_FILES = ("price_column", "price_unit", "id_column")
+_SWITCHES = ("all_series", "one_series", "needs_prices", "is_forecast")
 _BY_FILE = ("clock", "date_order", "stamps", "decimal", "encoding", "time_column", "time_format")
 _CHOICES = {
     "date_order": {order: order for order in ORDERS},
@@ -35,6 +36,7 @@ class ReadOptions:
     price_unit: str | None = None
     id_column: str | None = None
     all_series: bool = False
+    one_series: bool = False  # where the files hold several, an error says which option picks one
     needs_prices: bool = True  # False: covariates will do
     is_forecast: bool = False  # the prices are somebody's forecast, and so may come in runs
 
@@ -79,7 +81,7 @@ def check_options(*, covariates: Covariates = None, **given: Any) -> ReadOptions
     """`given` are the other fields of `FileOptions`, and the switches of `ReadOptions`."""
     place = [given.get(name) for name in ("market", "timezone", "country")]
     names: dict[str, Any] = {name: (given.get(name) or "").strip() or None for name in _FOR_ALL_FILES}
-    names |= {name: given[name] for name in ("all_series", "needs_prices", "is_forecast") if name in given}
+    names |= {name: given[name] for name in _SWITCHES if name in given}
     return ReadOptions(
         find_market(*place).with_limits(given.get("floor"), given.get("cap")),
         place[:2] != [None, None],

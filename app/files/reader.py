@@ -46,12 +46,11 @@ _MARKS = {"start": "interval starts", "end": "interval ends", "instant": "instan
 
 
 def read_files(files: Sequence[File], **given: Any) -> Reading:
-    """One series. `given` are the options of `check_options`."""
-    options = file_options(**given)
-    return _read_one(_load_tables(files, options), options)
+    return read_any(files, one_series=True, **given).first
 
 
 def read_any(files: Sequence[File], **given: Any) -> Fleet[Reading]:
+    """`given` are the options of `check_options`."""
     options = file_options(**given)
     return _read_any(_load_tables(files, options), options)
 
@@ -108,7 +107,7 @@ def _candidates(sheet: Sheet, options: ReadOptions) -> list[Candidate]:
 
 def _read_any(tables: Tables, options: ReadOptions) -> Fleet[Reading]:
     """Many series where that is asked for, or where the prices have ids and no option picks one."""
-    if options.all_series or any(candidate.id for candidate in chain(*tables)):
+    if not options.one_series and (options.all_series or any(each.id for each in chain(*tables))):
         offers = choice.fleet_offers(tables, options)
         ids = {offer.id for offer in offers} - {None}
         of_market = {offer.id for offer in offers if offer.zone and offer.zone == options.market.name}

@@ -7,7 +7,7 @@ import numpy as np
 import orjson
 
 from spotcast.model.data.align import read_prices
-from spotcast.model.data.blocks import read_block
+from spotcast.model.data.blocks import read_blocks
 from spotcast.model.data.kinds import INSTANTS
 from spotcast.model.data.markets import Market
 from spotcast.model.data.segments import Segments
@@ -35,7 +35,7 @@ class SourceData:
             if len(series.values) != len(times):
                 raise ValueError("expected a value for each time")
             check_range(*extent(series.times), series.name)
-            read_block("UTC", series, HOUR)
+        list(read_blocks("UTC", data.series(), HOUR))
         if "price" in data.columns:
             read_prices(Market("UTC"), data.series())
         return data
@@ -54,8 +54,8 @@ class SourceData:
     @cached_property
     def spans(self) -> Segments:
         """The intervals that have a value, of data with one column."""
-        (series,) = self.series()
-        return read_block("UTC", series, HOUR).segments
+        (block,) = read_blocks("UTC", self.series(), HOUR)
+        return block.segments
 
     def covers(self, first: int, last: int) -> bool:
         """Without a gap."""

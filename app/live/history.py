@@ -46,7 +46,7 @@ class History:
         self, first: date, step: int | None = None, last: date | None = None, for_model: bool = True
     ) -> Table:
         """Local days, both included. By default to tomorrow, at the latest prices' or their model's step."""
-        days = first, last or self.zone.day_of(time.time()) + _DAY
+        days = first, min(last or date.max, self.zone.day_of(time.time()) + _DAY)
         start, *_, end = midnights(self.zone.market.timezone, first, days[1] + _DAY).tolist()
         prices = read_prices(self.zone.market, self._prices(days, start, end))
         step = step or (prices.model_step if for_model else prices.step)

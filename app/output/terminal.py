@@ -29,13 +29,6 @@ _START, _COLUMN = 24, 10  # characters of the first column of effects, and of ea
 _NOT_SHOWN = "Not shown here: {}. --out and --format give them."
 
 
-def print_answers(answers: Fleet[Answer]) -> None:
-    if answers.has_ids:
-        _print_fleet(answers)
-    else:
-        _print_forecast(answers.first)
-
-
 def _console() -> Console:
     return Console(highlight=False, markup=False, emoji=False)  # ids and names are users' text
 
@@ -60,8 +53,10 @@ def _print_forecast(answer: Answer) -> None:
         console.print(Text.from_ansi(_chart(forecast, starts, min(console.width, 100))), no_wrap=True)
 
 
-def _print_fleet(answers: Fleet[Answer]) -> None:
-    """A row for each series, with the range of its medians."""
+def print_answers(answers: Fleet[Answer]) -> None:
+    """A lone series in full. Otherwise a row for each, with the range of its medians."""
+    if not answers.has_ids:
+        return _print_forecast(answers.first)
     table = _table(["series", "from", "steps", "average", "lowest", "highest"])
     for name, answer in answers.done.items():
         median, number = answer.forecast.median, _price_format(answer.forecast)

@@ -16,7 +16,7 @@ from spotcast.model.data.feed_checks import mask_faults
 from spotcast.model.data.markets import PRESETS, Market
 from spotcast.model.data.series import DAY, HOUR, Floats, Ints
 from spotcast.model.data.table import Table
-from spotcast.model.data.time import end_of_day, local_date, midnights, utc_offsets
+from spotcast.model.data.time import end_of_day, local_date, start_of_day, utc_offsets
 from spotcast.model.distribution import MEDIAN, QUANTILES, chance_above
 from spotcast.model.errors import InputError, Notice, attempt
 from spotcast.model.options import IssueOptions
@@ -137,7 +137,7 @@ def _read(record: Record, series: Row, options: RowOptions) -> tuple[Forecasts, 
     """In the order of their issue, and the codes of their warnings. Steps on other days are NaN."""
     market = replace(PRESETS.get(series.market["name"], Market("UTC")), **series.market)
     days, step = (options.start or FIRST_DAY, options.end or LAST_DAY), series.step
-    since, last = (int(midnights(market.timezone, day, day)[0]) for day in days)
+    since, last = (start_of_day(market.timezone, day) for day in days)
     if not (kept := record.forecasts(series, since, until := end_of_day(market.timezone, last))):
         return None
     values = np.full((len(kept), max(row.steps for row in kept), len(QUANTILES) + 1), np.nan)

@@ -28,7 +28,7 @@ from spotcast.model.data.markets import PRESETS
 from spotcast.model.data.series import DAY
 from spotcast.model.data.simulator import simulate
 from spotcast.model.data.table import Table
-from spotcast.model.data.time import midnights
+from spotcast.model.data.time import start_of_day
 from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster
 from spotcast.model.query import Query
@@ -61,8 +61,7 @@ _AREAS = ("Africa/", "America/", "Asia/", "Atlantic/", "Australia/", "Europe/", 
 
 # The example: a simulated market with enough history for a track record.
 _MARKET = PRESETS["DE-LU"]
-_TODAY = date(2025, 4, 15)
-_ORIGIN = int(midnights(_MARKET.timezone, _TODAY, _TODAY)[0])
+_ORIGIN = start_of_day(_MARKET.timezone, date(2025, 4, 15))
 _HISTORY, _AHEAD = 92, 9  # days
 _NAMES = ("load", "solar", "temperature", "wind")
 _SEED = 170  # a market where wind and sun visibly move the price
@@ -152,7 +151,7 @@ def _view_live(
 
 def _view_files(forecaster: Forecaster, upload: Upload) -> Response:
     query, reading = _read(upload)
-    answered = answer(forecaster, query, _shown(upload.options, _WITH_FILES), warnings=reading.notices)
+    answered = answer(forecaster, query, _shown(upload.options, _WITH_FILES))
     return view(forecaster, query, answered, {"notes": reading.notes}, column=reading.column)
 
 

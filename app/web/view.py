@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import orjson
@@ -28,11 +28,9 @@ from spotcast.model.forecaster import Forecaster, read_query_prices
 from spotcast.model.options import IssueOptions
 from spotcast.model.query import Query, average_steps
 from spotcast.training.evaluation.metrics import errors
+from spotcast.training.evaluation.scores import Forecasts
 
-if TYPE_CHECKING:
-    from spotcast.training.evaluation.scores import Forecasts
-
-Kept: TypeAlias = "Forecasts | None"  # a live market's forecasts as they were issued
+Kept = Forecasts | None  # a live market's forecasts as they were issued
 
 _RECENT = 3 * DAY  # of prices before the forecast
 _RECORD_DAYS = 7

@@ -15,9 +15,9 @@ from benchmarks.speed.report import ms
 from benchmarks.tables import Rows, mean_error
 from spotcast.model.data.series import Floats, Ints
 from spotcast.model.data.table import Table
+from spotcast.model.durable import write_file
 from spotcast.training.evaluation.metrics import diebold_mariano, outcomes, spikes
 from spotcast.training.fitting.examples import before
-from spotcast.training.store.durable import write_file
 
 Model = Callable[[Table, Ints], Floats]  # point forecasts from those origins, (origins, HORIZON)
 Markets = Mapping[str, tuple[Table, Ints]]  # each with the midnights of its test days

@@ -6,7 +6,8 @@ from math import gcd
 
 import numpy as np
 
-from spotcast.model.data.blocks import CheckedBlock, combine, read_block, read_blocks
+from spotcast.model.data.blocks import CheckedBlock, combine, read_blocks
+from spotcast.model.data.duration import format_step
 from spotcast.model.data.feed_checks import without_codes
 from spotcast.model.data.kinds import canonical
 from spotcast.model.data.markets import Market
@@ -71,6 +72,12 @@ class Prices:
             return time - (time - self.end) % step
         return time - (time + int(utc_offsets(self.market.timezone, self.segments.ends[-1:])[0])) % step
 
+    def check_origin(self, origin: int, step: int) -> None:
+        if (edge := self.floor(origin, step)) != origin:
+            given, before, after = (show(self.market.timezone, at) for at in (origin, edge, edge + step))
+            cause = f"{given} is not the start of a {format_step(step)} step"
+            raise InputError("origin", f"{cause}; the nearest are {before} and {after}")
+
 
 def align(
     market: Market,
@@ -97,7 +104,7 @@ def read_prices(market: Market, prices: Sequence[Series], origin: int | None = N
     # A block too short to show its step takes that of the longest.
     blocks: list[CheckedBlock] = []
     for series in sorted(prices, key=lambda series: -len(series.times)):
-        block = read_block(market.timezone, series, _latest_step(blocks[0]) if blocks else HOUR)
+        (block,) = read_blocks(market.timezone, [series], _latest_step(blocks[0]) if blocks else HOUR)
         if len(block.segments.starts):
             blocks.append(_checked_prices(market.timezone, block))
     if not blocks:

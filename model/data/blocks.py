@@ -37,14 +37,9 @@ class _Clock(NamedTuple):
     in_order: bool  # as given, the stamps rise strictly
 
 
-def read_block(timezone: str, series: Series, fallback: int) -> CheckedBlock:
-    """Sorts and checks the stamps, and finds each value's interval. `fallback` is a step of last resort."""
-    return next(read_blocks(timezone, [series], fallback))
-
-
 def read_blocks(timezone: str, many: Sequence[Series], fallback: int) -> Iterator[CheckedBlock]:
-    """As `read_block` for each. The names of one block share an array of stamps, which is read once."""
-    clocks: dict[tuple[int, int | None, bool], _Clock] = {}
+    """Sorts and checks the stamps, and finds each value's interval. `fallback` is a step of last resort."""
+    clocks: dict[tuple[int, int | None, bool], _Clock] = {}  # the names of one block share their stamps
     for series in many:
         stamps = series.stamps or ("instant" if standard_name(series.name) in INSTANTS else "start")
         values: Floats = np.asarray(series.values, dtype=np.float64)

@@ -137,7 +137,7 @@ def _find_timezone(name: str) -> str:
 
 
 def _find_country(code: str) -> str:
-    if (found := code.strip().upper()) in _countries():
+    if (found := code.strip().upper()) in holidays.registry.EntityLoader.get_country_codes():
         return found
     raise InputError("country", f"no holidays are known for {quote(code)}; expected an ISO 3166 code like DE")
 
@@ -145,11 +145,6 @@ def _find_country(code: str) -> str:
 @cache
 def _timezones() -> dict[str, str]:
     return {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
-
-
-@cache
-def _countries() -> frozenset[str]:
-    return frozenset(holidays.registry.EntityLoader.get_country_codes())
 
 
 class Place(NamedTuple):

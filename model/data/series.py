@@ -37,3 +37,15 @@ def extent(values: Floats) -> tuple[float, float]: ...
 def extent(values: Ints | Floats) -> tuple[float, float]:
     """The least and the greatest, or NaN if there is one. `min` and `max` are slower on short arrays."""
     return values.item(values.argmin()), values.item(values.argmax())
+
+
+def present(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
+
+
+def quantile(values: Floats, level: float) -> float:
+    """Of the values that are present; NaN if none is. `np.nanquantile` is slower."""
+    if not len(values := present(values)):
+        return np.nan
+    values.partition(at := int(level * len(values)))
+    return values.item(at)

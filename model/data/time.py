@@ -178,17 +178,16 @@ def parse_times(texts: Sequence[str], timezone: str, field: str) -> Ints:
 
 def parse_stamps(texts: Sequence[str], field: str) -> tuple[Ints, Bools]:
     """Seconds, and which of them have no offset. Those are wall-clock times, and the others UTC."""
-    packed = np.fromiter(_parsed(texts, field), np.int64, len(texts))
+    try:
+        packed = np.fromiter(map(_parse, texts), np.int64, len(texts))
+    except ValueError as error:
+        raise InputError(field, str(error)) from None
     return packed >> 1, (packed & 1).astype(bool)
 
 
 @lru_cache(maxsize=256)
 def parse_time(text: str, timezone: str, field: str) -> int:
-    time, naive = divmod(_parsed([text], field)[0], 2)
-    if naive:
-        time = to_utc(timezone, np.array([time]), field).item()
-    check_range(time, time, field)
-    return time
+    return parse_times([text], timezone, field).item()
 
 
 def parse_origin(text: str | None, timezone: str) -> int | None:
@@ -198,13 +197,6 @@ def parse_origin(text: str | None, timezone: str) -> int | None:
     if text.strip().lower() == "tomorrow":
         return end_of_day(timezone, int(clock.time()))
     return parse_time(text, timezone, "origin")
-
-
-def _parsed(texts: Sequence[str], field: str) -> list[int]:
-    try:
-        return list(map(_parse, texts))
-    except ValueError as error:
-        raise InputError(field, str(error)) from None
 
 
 # A request's blocks share their stamps, as do a fleet's series and one caller's successive windows.

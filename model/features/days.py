@@ -99,7 +99,7 @@ def fill(days: Floats, known: Floats) -> Floats:
 
 @lru_cache(maxsize=512)
 def _ranks(days: int, levels: tuple[float, ...]) -> Ints:
-    return np.rint(np.array(levels) * (days - 1)).astype(np.int64)
+    return np.asarray(np.rint(np.array(levels) * (days - 1)), np.int64)
 
 
 @lru_cache(maxsize=512)

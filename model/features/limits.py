@@ -8,7 +8,7 @@ import numpy as np
 
 from spotcast.model.data.kinds import group_of
 from spotcast.model.data.markets import Limits, Market
-from spotcast.model.data.series import DAY, HOUR, extent
+from spotcast.model.data.series import DAY, HOUR, extent, present
 from spotcast.model.data.table import Table
 
 _HOURS, _DAYS = 8, 3  # that prices must have sat at one level
@@ -47,7 +47,7 @@ class Bounds(NamedTuple):
 
 def learn_limits(window: Table, spread: float) -> Bounds:
     market = window.market
-    lowest, highest = extent(window.prices[~np.isnan(window.prices)])
+    lowest, highest = extent(present(window.prices))
     days = _days_at(window, lowest, spread), _days_at(window, highest, spread)
     learnt = lowest if days[0] else -inf, highest if days[1] else inf
     floor, cap = market.floor, market.cap

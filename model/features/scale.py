@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spotcast.model.data.series import Floats
+from spotcast.model.data.series import Floats, present
 from spotcast.model.features.days import squash
 
 KNEE = 2.0  # spreads from the centre at which the scale turns from linear to logarithmic
@@ -23,7 +23,7 @@ class Scale:
     @classmethod
     def of(cls, hourly: Floats) -> "Scale":
         """The last week's median, and the mean distance from it, with spikes counted in part."""
-        prices = hourly[~np.isnan(hourly)]
+        prices = present(hourly)
         week = np.sort(prices[-_WEEK:])
         centre = float(week[len(week) // 2])
         distance = abs(prices - centre)

@@ -38,7 +38,7 @@ def build(architecture: str, settings: Mapping[str, Any], stored: Mapping[str, A
 def load(bundle: Bundle, settings: Mapping[str, Any] = {}) -> Network:
     """A network of an earlier format is upgraded: its newer layers start with no effect. Format 1's market
     correction, which training fits anew in any case, is left behind."""
-    manifest, weights = bundle.manifest, safetensors.torch.load(bundle.read(WEIGHTS))
+    manifest, weights = bundle.manifest, safetensors.torch.load(bundle.files[WEIGHTS])
     stored = {name: value for name, value in manifest.network.items() if name != "habits"}
     with torch.random.fork_rng():  # the same upgrade every time
         torch.manual_seed(0)

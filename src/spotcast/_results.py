@@ -8,7 +8,7 @@ from functools import cached_property
 from html import escape
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 import orjson
@@ -21,15 +21,12 @@ from spotcast.app.dispatch.tables import Columns, as_times, backtest_table, flee
 from spotcast.app.fleet import Fleet, summary
 from spotcast.app.tasks import backtest_page
 from spotcast.model.data.time import utc_offsets
-from spotcast.model.errors import Notice, check_suffix
+from spotcast.model.durable import write_file
+from spotcast.model.errors import Notice, Result, check_suffix
 from spotcast.model.explain import Explanation
-from spotcast.training.store.durable import write_file
+from spotcast.training.evaluation.report import html_of
+from spotcast.training.evaluation.scores import Evaluation
 
-if TYPE_CHECKING:
-    from spotcast.training.evaluation.scores import Evaluation
-
-
-Result = TypeVar("Result")
 Frame: TypeAlias = pd.DataFrame | Any  # or a frame of Polars
 
 _SUMMARY = ("days", "mae", "rmse", "bias", "relative_mae", "pinball")
@@ -159,7 +156,7 @@ class BacktestResult:
         The error of each series that could not be backtested, by id.
     """
 
-    def __init__(self, backtests: "Fleet[Evaluation]") -> None:
+    def __init__(self, backtests: Fleet[Evaluation]) -> None:
         layout = backtests.layout or Layout(backtests.first.forecasts.prices.market.timezone)
         self._backtests = replace(backtests, layout=layout)
         self.failed = backtests.failed
@@ -187,8 +184,6 @@ class BacktestResult:
 
     def report(self, path: str | PathLike[str]) -> None:
         """Writes one self-contained .html page: scores and plots, or a row for each of many series."""
-        from spotcast.training.evaluation.report import html_of
-
         check_suffix("report", file := Path(path).expanduser(), [".html", ".htm"])
         write_file(file, html_of(backtest_page(self._backtests)))
 

@@ -63,7 +63,7 @@ def test_a_format_2_bundle_gives_the_forecasts_that_it_gave_when_it_was_made():
 def test_a_format_2_network_is_upgraded_without_a_change_to_its_forecasts():
     bundle = open_bundle(SECOND)
     inputs = encode(window_at(market := simulate(1, 95, QUARTER), market.start + 90 * DAY, 2)).inputs
-    stored = Session(bundle.read("2d-x1.onnx"), bundle.read(WEIGHTS)).run([inputs])["forecast"]
+    stored = Session(bundle.files["2d-x1.onnx"], bundle.files[WEIGHTS]).run([inputs])["forecast"]
     assert_allclose(networks.load(bundle)(**stack([inputs])).detach(), stored, atol=1e-3)
 
 

@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from spotcast.model.availability import replay
 from spotcast.model.bundle import bundled
 from spotcast.model.data.markets import PRESETS, Market
+from spotcast.model.data.plan import Usage
 from spotcast.model.data.series import DAY, HOUR, QUARTER, Series
 from spotcast.model.data.simulator import simulate
-from spotcast.model.data.usage import Usage
 from spotcast.model.errors import InputError
 from spotcast.model.features import Features
 from spotcast.model.forecaster import Forecaster

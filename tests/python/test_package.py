@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import spotcast
-from spotcast.training.store.durable import write_folder
+from spotcast.model.durable import write_folder
 from tests.bundles import variant
 from tests.frames import market_frame
 
@@ -121,8 +121,8 @@ def test_a_forecast_follows_its_models_folder_through_retraining_and_rollback(tm
         ({"steps": 0}, "steps: .* greater than or equal to 1"),
         ({"arch": "lstm"}, "arch: .* 'autoformer'"),
         ({"until": "soon"}, "until: "),
-        ({"until": "0001-01-01"}, "until: expected a year"),
-        ({"until": "9999-12-31"}, "until: expected a year"),
+        ({"until": "0001-01-01"}, "until: .* 1971-01-01"),
+        ({"until": "9999-12-31"}, "until: .* 2199-01-01"),
         ({"floor": 10, "cap": 0}, "cap: expected more than the floor"),
         ({"from_scratch": True, "model": "own"}, "cannot be used with `model`"),
     ],

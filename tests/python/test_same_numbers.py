@@ -101,7 +101,7 @@ def test_an_error_names_the_keyword_in_python_and_the_flag_in_a_command(tmp_path
     assert program("convert", file, "--market", "FR")[0].endswith("Give --date-order dmy or --date-order mdy")
     dates = "--from", "2025-02-02", "--to", "2025-02-01", "--date-order", "dmy"
     assert program("backtest", file, "--market", "FR", *dates)[0] == (
-        "error: --to: 2025-02-01 is before --from, 2025-02-02"
+        "error: --to: the last day, 2025-02-01, is before the first, 2025-02-02"
     )
 
 

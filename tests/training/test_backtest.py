@@ -153,11 +153,11 @@ def test_what_was_assumed_of_a_covariate_is_noted(forecaster, name, code):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"end": date(2031, 3, 1)}, "end: .* before `start`"),
+        ({"end": date(2031, 3, 1)}, "end: the last day, 2031-03-01, is before the first"),
         ({"start": date(2032, 1, 1), "end": None}, "they run from 2031-03-01 to 2031-04-10"),
         ({"start": date(2031, 3, 1), "end": date(2031, 3, 2)}, "too little history"),
-        ({"start": date(1, 1, 1)}, "start: expected a year"),
-        ({"end": date(9999, 12, 31)}, "end: expected a year"),
+        ({"start": date(1, 1, 1)}, "start: .* 1971-01-01"),
+        ({"end": date(9999, 12, 31)}, "end: .* 2199-01-01"),
         ({"horizon": 0}, "horizon: expected 1 to"),
         ({"horizon": "P30D"}, "horizon: expected 1 to"),
         ({"horizon": "PT90M"}, "horizon: PT90M is not a whole"),

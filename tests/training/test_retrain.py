@@ -17,6 +17,7 @@ from spotcast.model.bundle import Source, open_bundle
 from spotcast.model.data.series import DAY, HOUR, QUARTER
 from spotcast.model.data.simulator import simulate
 from spotcast.model.distribution import MEDIAN
+from spotcast.model.durable import write_folder
 from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster
 from spotcast.training.evaluation.metrics import outcomes
@@ -26,7 +27,6 @@ from spotcast.training.fitting.promotion import GATE_DAYS, Drift, Score, challen
 from spotcast.training.options import RetrainOptions
 from spotcast.training.prepare import Prepared
 from spotcast.training.retrain import extend
-from spotcast.training.store.durable import write_folder
 from tests.bundles import variant
 from tests.sources import Sources, midnight, price
 

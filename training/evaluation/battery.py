@@ -2,7 +2,6 @@
 
 from math import sqrt
 
-import highspy
 import numpy as np
 
 from spotcast.model.data.series import HOUR, Floats, Ints
@@ -63,6 +62,8 @@ class _Program:
     """One linear program for each MW. Only prices and bounds change, so each solve starts from the last."""
 
     def __init__(self, steps: int, step: int, battery: Battery) -> None:
+        import highspy  # slow to import, and only some plans need it
+
         self.most, self.wear = step / HOUR, battery.wear
         self.capacity, one_way = battery.energy / battery.power, sqrt(battery.efficiency)
         self.daily = None if battery.cycles is None else battery.cycles * self.capacity * one_way
@@ -108,6 +109,6 @@ class _Program:
 
     def _optimum(self) -> Floats:
         self.solver.run()
-        if (status := self.solver.getModelStatus()) != highspy.HighsModelStatus.kOptimal:
+        if (status := self.solver.getModelStatus()).name != "kOptimal":
             raise RuntimeError(f"HiGHS found no schedule: {status}")
         return np.array(self.solver.getSolution().col_value)

@@ -16,11 +16,11 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from spotcast.model.data.series import Floats
+from spotcast.model.durable import write_file
 from spotcast.model.features.tokens import HORIZON
 from spotcast.training.fitting.examples import Draw, Example, stream
 from spotcast.training.fitting.loss import Loss, Outcome, forecast_loss
 from spotcast.training.fitting.muon import Muon
-from spotcast.training.store.durable import write_file
 
 State = dict[str, float]  # of a run: its step, and its best step and loss
 

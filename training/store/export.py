@@ -22,6 +22,7 @@ from spotcast.model.bundle import FORMAT, MANIFEST, WEIGHTS, Bundle, Graph, Mani
 from spotcast.model.data.series import DAY, HOUR
 from spotcast.model.data.simulator import simulate
 from spotcast.model.distribution import NETWORK_QUANTILES
+from spotcast.model.durable import write_folder
 from spotcast.model.errors import BundleError
 from spotcast.model.features import encode
 from spotcast.model.features.tokens import HISTORY_HOURS, SLOTS
@@ -29,7 +30,6 @@ from spotcast.model.networks import Network
 from spotcast.model.runtime import Session
 from spotcast.training.fitting.examples import LEAD_DAYS, midnights, window_at
 from spotcast.training.fitting.fit import stack
-from spotcast.training.store.durable import write_folder
 from spotcast.training.store.versions import check_target
 
 EXPLANATION = "explain.onnx"

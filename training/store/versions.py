@@ -14,9 +14,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from spotcast.model.bundle import MANIFEST, WEIGHTS, Bundle, bundle_folders, located, open_bundle
+from spotcast.model.bundle import MANIFEST, WEIGHTS, Bundle, bundle_folders, open_bundle
+from spotcast.model.durable import discard, located, make_folder, write_folder
 from spotcast.model.errors import BundleError, InputError, quote
-from spotcast.training.store.durable import discard, make_folder, write_folder
 
 KEPT = 52  # earlier versions: a year of weekly promotions
 

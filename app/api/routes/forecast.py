@@ -107,7 +107,8 @@ class Upload:
         options = self.options
         reading = read_files(self.files, **options.given(FileOptions))
         recorded = options.id is not None and recording()
-        return reading.query(**options.given(ForecastOptions), id=options.id, recorded=recorded), reading
+        asked = options.given(ForecastOptions)
+        return reading.query(**asked, id=options.id, recorded=recorded, notices=reading.notices), reading
 
 
 @router.post(
@@ -134,7 +135,7 @@ async def receive_upload(request: Request) -> AsyncIterator[Upload]:
 
 def _forecast_upload(forecaster: Forecaster, upload: Upload) -> Reply:
     query, reading = upload.read()
-    return Reply.of(answer(forecaster, query, upload.options, warnings=reading.notices), notes=reading.notes)
+    return Reply.of(answer(forecaster, query, upload.options), notes=reading.notes)
 
 
 async def _parts(request: Request, body: bytearray) -> tuple[list[tuple[str, bytes]], list[tuple[str, str]]]:

@@ -14,14 +14,7 @@ from spotcast.app.files.publishers import HEADERS
 from spotcast.app.files.tables.numbers import is_missing, is_number, is_numeric, sample
 from spotcast.app.files.tables.sheet import SUMMARY, Cells, Column, Rows, Sheet, cell_text, typed_column
 from spotcast.app.files.times.stamps import has_date, is_clock, is_count, parse_formatted
-from spotcast.app.files.times.time_columns import (
-    TIME_WORDS,
-    begins_a_date,
-    date_in_title,
-    find_time_columns,
-    is_date,
-    is_period_name,
-)
+from spotcast.app.files.times.time_columns import date_in_title, find_time_columns, is_time, names_times
 from spotcast.app.files.times.wallclock import parse_period
 from spotcast.app.files.vocabulary import PLACE, UNIT, bare, has_name, tidy
 from spotcast.model.data.kinds import OUTTURN, words
@@ -111,25 +104,21 @@ def _first_asked_row(top: Rows, options: ReadOptions) -> int | None:
 def _first_timed_row(top: Rows, title: str) -> int | None:
     """Of a table for one day, which only its title names: a column of rising hours, and no date beside it."""
     for at, row in enumerate(top[:-_HOURS]):
-        for place in (place for place, name in enumerate(row) if _names_times(name)):
+        for place in (place for place, name in enumerate(row) if names_times(name)):
             first = at + 1 + (not any(map(is_number, top[at + 1])))  # below a row of units
             labels = (_cell(below, place) for below in top[first : first + _HOURS])
             if all(is_clock(label) or parse_period(label)[0] >= 0 for label in labels):
-                if any(_is_time(cell, place, [row]) for place, cell in enumerate(top[first])):
+                if any(is_time(cell, place, [row]) for place, cell in enumerate(top[first])):
                     return None
                 if date_in_title(title, top[:at]):
                     return first
     return None
 
 
-def _names_times(name: str) -> bool:
-    return not name[:1].isdigit() and bool(is_period_name(name) or TIME_WORDS.search(words(name)))
-
-
 def _first_data_row(top: Rows) -> int | None:
     for at, row in enumerate(top):
         numbers = [place for place, cell in enumerate(row) if is_number(cell)]
-        dated = [place for place, cell in enumerate(row) if _is_time(cell, place, top[max(at - 3, 0) : at])]
+        dated = [place for place, cell in enumerate(row) if is_time(cell, place, top[max(at - 3, 0) : at])]
         if not dated or not _begins_data(top[at:], dated[0], numbers):
             continue
         # The rows just above belong to the data if they merely lack values, or have a faulty date.
@@ -147,12 +136,6 @@ def _begins_data(rows: Rows, date: int, numbers: list[int]) -> bool:
         return True
     here, below = (sum(bool(cell) and not is_number(cell) for cell in row) for row in rows[:2])
     return any(map(is_number, rows[1])) and below <= here + 2  # or it is a header with a number in it
-
-
-def _is_time(cell: str, place: int, above: Rows) -> bool:
-    headers = [_cell(row, place) for row in above]
-    named = any(TIME_WORDS.search(words(header)) for header in headers) or (place == 0 and not any(headers))
-    return is_date(cell, named, place == 0) or any(begins_a_date(header, cell) for header in headers)
 
 
 def _is_header(row: list[str], date: int, numbers: list[int]) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from spotcast.app.files.options import TIME_ADVICE, ReadOptions
 from spotcast.app.files.tables.numbers import sample
-from spotcast.app.files.tables.sheet import Column, Sheet
+from spotcast.app.files.tables.sheet import Column, Rows, Sheet
 from spotcast.app.files.times.clock import ABOUT_THE_EXPORT, edge_named
 from spotcast.app.files.times.stamps import find_dates, fits_format, has_date, is_clock, is_count, split_hour
 from spotcast.app.files.times.timezones import named_offset, named_zone, unclear_names
@@ -18,7 +18,7 @@ from spotcast.app.files.vocabulary import bare, has_name
 from spotcast.model.data.kinds import meanings, words
 from spotcast.model.errors import InputError, listing
 
-TIME_WORDS = re.compile(
+_TIME_WORDS = re.compile(
     r"time|dat[aeou]|stamp|utc\b|unix|epoch|zeit|fecha|\b(day|tag|mtu|start|end|from|ds|ts)\b|日期|时间|受渡日"
 )
 ISSUED = re.compile(r"(forecast )?(issued( ?at| on)?|issue ?(date|time|date ?time))( utc)?")
@@ -57,20 +57,27 @@ class TimeColumns:
         return any(column in kind for kind in kinds)
 
 
-def is_date(cell: str, is_timely: bool, is_first: bool) -> bool:
+def _is_date(cell: str, is_timely: bool, is_first: bool) -> bool:
     """A number is one only in a column that is named for time; 20250131 also in any first column."""
     if not cell.replace(".", "", 1).replace(",", "", 1).isdecimal():
         return has_date(cell)
     return (is_timely and is_count(cell)) or ((is_timely or is_first) and has_date(cell))
 
 
-def begins_a_date(header: str, cell: str) -> bool:
-    """Whether a cell is a year, or a year and a month, under a header that says so."""
+def is_time(cell: str, place: int, above: Rows) -> bool:
+    """Whether a cell is a date, or begins one, going by the rows that may be its headers."""
+    headers = [row[place] for row in above if place < len(row)]
+    named = any(_TIME_WORDS.search(words(header)) for header in headers) or (place == 0 and not any(headers))
     part = "month" if _YEAR_AND_MONTH.match(cell) else "year" if len(cell) == 4 else None
-    return part is not None and re.fullmatch(_PARTS[part], bare(header)) is not None
+    begins = part is not None and any(re.fullmatch(_PARTS[part], bare(header)) for header in headers)
+    return begins or _is_date(cell, named, place == 0)
 
 
-def is_period_name(header: str) -> bool:
+def names_times(name: str) -> bool:
+    return not name[:1].isdigit() and bool(_is_period_name(name) or _TIME_WORDS.search(words(name)))
+
+
+def _is_period_name(header: str) -> bool:
     """Also in two languages, as in Ora/Hour."""
     names = (
         re.sub(r" ?(utc|gmt|cet|est|ept|local)$", "", bare(name)) for name in (header, *header.split("/"))
@@ -86,9 +93,9 @@ def find_time_columns(sheet: Sheet, options: ReadOptions) -> TimeColumns:
         if not cells or _ABOUT_THE_FILE.search(name):
             continue
         # Its name speaks of time, or it is a first column without one.
-        timely = bool(TIME_WORDS.search(name)) or (column is sheet.columns[0] and name == "column 1")
+        timely = bool(_TIME_WORDS.search(name)) or (column is sheet.columns[0] and name == "column 1")
         timely = timely and not (meanings(column.header) and not _NAMES_A_TIME.search(name))  # "day-ahead"
-        is_dated = _mostly(is_date(cell, timely, column is sheet.columns[0]) for cell in cells)
+        is_dated = _mostly(_is_date(cell, timely, column is sheet.columns[0]) for cell in cells)
         part = next((part for part, names in _PARTS.items() if re.fullmatch(names, name)), None)
         if _RUN.search(name):
             found.runs += [column] if is_dated or ISSUED.fullmatch(name) else []
@@ -98,7 +105,7 @@ def find_time_columns(sheet: Sheet, options: ReadOptions) -> TimeColumns:
             found.clocks.append(column)
         elif part:
             found.parts[part] = column
-        elif is_period_name(column.header) and _mostly(not np.isnan(parse_period(c)[0]) for c in cells):
+        elif _is_period_name(column.header) and _mostly(not np.isnan(parse_period(c)[0]) for c in cells):
             found.periods.append(column)
         elif re.search(r"time ?zone|zeitzone|^tz$|offset", name) and _names_a_clock(cells[0]):
             found.parts["zone"] = column

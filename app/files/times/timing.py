@@ -11,18 +11,12 @@ from spotcast.app.files.options import TIME_ADVICE, ReadOptions
 from spotcast.app.files.publishers import Publisher
 from spotcast.app.files.tables.numbers import is_number, is_numeric, sample
 from spotcast.app.files.tables.sheet import SUMMARY, Column, Sheet, factorize, groups, recur, unique
+from spotcast.app.files.times import wallclock
 from spotcast.app.files.times.clock import TableClock, edge_named, find_clock, find_edge
 from spotcast.app.files.times.stamps import Stamped, fits_format, read_clocks, read_stamps
 from spotcast.app.files.times.time_columns import ISSUED, TimeColumns, best_dates, find_time_columns
 from spotcast.app.files.times.timezones import known_zone, named_offset, named_zone, offset_name
-from spotcast.app.files.times.wallclock import (
-    Placed,
-    latest,
-    period_lengths,
-    period_starts,
-    place,
-    read_periods,
-)
+from spotcast.app.files.times.wallclock import Placed, period_lengths, period_starts, read_periods
 from spotcast.model.data.blocks import on_the_minute
 from spotcast.model.data.kinds import words
 from spotcast.model.data.series import DAY, HOUR, Bools, Floats, Ints, Stamps
@@ -120,7 +114,7 @@ class Timing:
                 placed.fill(own, period_starts(zone, local[own] // DAY, self.numbers[own], *hints))
         elif own.any():
             step = self.step if self.stamps == "end" else 0
-            placed.fill(own, place(zone, local[own], step, present[own], *hints))
+            placed.fill(own, wallclock.place(zone, local[own], step, present[own], *hints))
         return placed
 
 
@@ -296,4 +290,4 @@ def _issue_times(sheet: Sheet, column: Column, timing: Timing) -> Floats:
         local += DAY - 1  # a date alone
     own = named_zone(column.header)
     zone = timing.clock.zone if own is None else known_zone(own)
-    return latest(zone, local, stamped.offsets, sheet.source)
+    return wallclock.latest(zone, local, stamped.offsets, sheet.source)

@@ -117,18 +117,6 @@ def runs_of(flags: Bools) -> NDArray[np.intp]:
     return edges.reshape(-1, 2)
 
 
-def present(values: Floats) -> Floats:
-    return values[~np.isnan(values)]
-
-
-def quantile(values: Floats, level: float) -> float:
-    """Of the values that are present; NaN if none is. `np.nanquantile` is slower."""
-    if not len(values := present(values)):
-        return np.nan
-    values.partition(at := int(level * len(values)))
-    return values.item(at)
-
-
 @lru_cache
 def _neighbours(per_hour: int) -> NDArray[np.intp]:
     return (np.arange(24 * per_hour) + np.arange(-per_hour, per_hour + 1)[:, None]) % (24 * per_hour)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spotcast.model.data.feed_checks.feed import TINY, Feeds, Stretch, present, quantile, runs_of
+from spotcast.model.data.feed_checks.feed import TINY, Feeds, Stretch, runs_of
 from spotcast.model.data.feed_checks.units import ChangePoint, other_units
 from spotcast.model.data.kinds import INSTANTS
-from spotcast.model.data.series import Floats
+from spotcast.model.data.series import Floats, present, quantile
 from spotcast.model.limits import MIN_HISTORY
 
 # A move's score is its size over that of the moves that have a precedent at its time of day.

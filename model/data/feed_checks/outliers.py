@@ -8,10 +8,10 @@ from math import inf, isnan
 
 import numpy as np
 
-from spotcast.model.data.feed_checks.feed import Feeds, Stretch, changes, present, quantile, runs_of
+from spotcast.model.data.feed_checks.feed import Feeds, Stretch, changes, runs_of
 from spotcast.model.data.kinds import kind_of
 from spotcast.model.data.markets import Limits
-from spotcast.model.data.series import Bools, Floats, extent
+from spotcast.model.data.series import Bools, Floats, extent, present, quantile
 
 # A gap is how many times as far from the median a value lies as the farthest value short of it.
 _CODE_GAP = 2.5

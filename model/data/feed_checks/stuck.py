@@ -10,18 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from spotcast.model.data.feed_checks.feed import (
-    BOUNDED,
-    TINY,
-    Feeds,
-    Stretch,
-    changes,
-    present,
-    quantile,
-    runs_of,
-)
+from spotcast.model.data.feed_checks.feed import BOUNDED, TINY, Feeds, Stretch, changes, runs_of
 from spotcast.model.data.kinds import kind_of
-from spotcast.model.data.series import Bools, Floats, Ints
+from spotcast.model.data.series import Bools, Floats, Ints, present, quantile
 
 # The fewest hours of a run. A covariate's feed may turn to blocks of six.
 _ZERO_HOURS, _HELD_HOURS = 3, 6.25

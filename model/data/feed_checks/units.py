@@ -12,17 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spotcast.model.data.feed_checks.feed import (
-    BOUNDED,
-    TINY,
-    Feeds,
-    Stretch,
-    changes,
-    present,
-    quantile,
-    runs_of,
-)
-from spotcast.model.data.series import HOUR
+from spotcast.model.data.feed_checks.feed import BOUNDED, TINY, Feeds, Stretch, changes, runs_of
+from spotcast.model.data.series import HOUR, present, quantile
 from spotcast.model.limits import MIN_HISTORY
 
 _TEN = log(10)

@@ -17,9 +17,9 @@ from spotcast.app.dispatch import answer as dispatch
 from spotcast.app.dispatch.formats import render
 from spotcast.app.settings import Settings, read_settings
 from spotcast.model.bundle import FORMAT, MANIFEST, WEIGHTS
+from spotcast.model.durable import write_folder
 from spotcast.model.errors import InputError
 from spotcast.model.forecaster import Forecaster
-from spotcast.training.store.durable import write_folder
 from tests.bundles import variant
 from tests.waiting import wait_until
 
@@ -27,9 +27,8 @@ BUNDLED, ONE, TWO = map(variant, range(3))
 
 
 @pytest.fixture(params=[False, True], ids=["inline", "inference thread"])
-def worker(request, tmp_path, body, monkeypatch):
+def worker(request, tmp_path, body):
     """A service with ONE for DE-LU, which looks at its folder only when told to."""
-    monkeypatch.setattr(models, "INTERVAL", 3600)
     write_folder(tmp_path / "DE-LU", ONE.files)
     service = Service(Forecaster([BUNDLED], gather=request.param), Settings(models=tmp_path))
     with asyncio.Runner() as runner:
@@ -221,5 +220,6 @@ def test_a_bundle_that_is_damaged_at_start_up_shows_on_every_route_until_a_swap(
 
 def test_a_folder_that_may_not_be_read_stops_the_start(tmp_path, monkeypatch):
     monkeypatch.setattr("os.access", lambda *_: False)  # root may read anything
-    with pytest.raises(InputError, match="may not read the folder"):
-        read_settings(models=tmp_path)
+    monkeypatch.setenv("SPOTCAST_MODELS", str(tmp_path))
+    with pytest.raises(InputError, match="SPOTCAST_MODELS: this user may not read the folder"):
+        read_settings()

@@ -19,8 +19,8 @@ from spotcast.app.api.limits import MAX_BATCHES, MAX_WAITING
 from spotcast.app.api.main import create_app
 from spotcast.model.bundle import bundled
 from spotcast.model.data.series import HOUR
+from spotcast.model.durable import write_folder
 from spotcast.model.forecaster import Forecaster
-from spotcast.training.store.durable import write_folder
 from tests.bundles import variant
 from tests.waiting import wait_until
 
@@ -76,8 +76,10 @@ def test_cuda_is_refused_where_it_does_not_work(server, workers):
     assert result.stderr.startswith("error: CUDA was asked for")
 
 
-def test_a_bad_setting_is_named():
-    assert serve("--device", "tpu").stderr.startswith("error: --device (SPOTCAST_DEVICE)")
+def test_a_bad_setting_is_named_as_it_was_given(monkeypatch):
+    assert serve("--workers", "0").stderr.startswith("error: --workers: ")
+    monkeypatch.setenv("SPOTCAST_DEVICE", "tpu")
+    assert serve().stderr.startswith("error: SPOTCAST_DEVICE: ")
 
 
 def test_a_market_gets_the_model_in_its_folder_from_every_worker(start_server, body, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 from spotcast.app.dispatch.tables import series_table, to_csv
 from spotcast.model.data.simulator import simulate
-from spotcast.training.store.durable import write_folder
+from spotcast.model.durable import write_folder
 from tests.bundles import TINY
 from tests.explanations import EVEN, staged
 from tests.program import program

@@ -111,7 +111,7 @@ def test_a_failure_names_the_source_keeps_the_key_and_leaves_the_old_file(source
     ("market", "first", "name", "cause"),
     [
         ("CN", "2025-01-01", "a.csv", "no live data"),
-        ("FR", "01/02/2025", "a.csv", "--from: expected a date"),
+        ("FR", "2014-12-31", "a.csv", "--from: expected a day from 2015-01-01"),
         ("FR", "2199-01-01", "a.csv", "--from: expected a day from"),
         ("FR", "2025-01-01", "a.xlsx", "--out"),
     ],

@@ -17,11 +17,11 @@ from spotcast.model import forecaster as forecasting
 from spotcast.model.availability import availability
 from spotcast.model.data.series import DAY, HOUR
 from spotcast.model.data.table import Table
+from spotcast.model.durable import write_folder
 from spotcast.model.options import IssueOptions
 from spotcast.training.fitting import market as fitting
 from spotcast.training.fitting import promotion
 from spotcast.training.retrain import extend
-from spotcast.training.store.durable import write_folder
 from tests.app.live.calls import get
 from tests.program import program
 from tests.sources import grid, midnight_in, price, wind

@@ -151,7 +151,7 @@ def test_my_price_holds_for_the_past_prices_the_record_and_the_explanation(serve
 def test_the_record_says_when_the_model_was_trained_on_its_days(until, seen):
     (hourly,) = (bundle for bundle in bundled() if bundle.manifest.step == 3600)
     trained_on = [Source(market="DE-LU", start="2024-01-01T00:00Z", until=until)]
-    bundle = Bundle(hourly.path, hourly.manifest.model_copy(update={"trained_on": trained_on}))
+    bundle = Bundle(hourly.path, hourly.manifest.model_copy(update={"trained_on": trained_on}), hourly.files)
     with TestClient(create_app(Forecaster([bundle]))) as client:
         assert client.get("/page/example").json()["record"]["trained_on"] is seen
 
@@ -159,7 +159,7 @@ def test_the_record_says_when_the_model_was_trained_on_its_days(until, seen):
 def test_the_record_has_the_same_levels_as_the_answer_whichever_the_model_has():
     (hourly,) = (bundle for bundle in bundled() if bundle.manifest.step == 3600)
     levels = np.linspace(0.2, 0.8, len(hourly.manifest.quantiles)).tolist()
-    bundle = Bundle(hourly.path, hourly.manifest.model_copy(update={"quantiles": levels}))
+    bundle = Bundle(hourly.path, hourly.manifest.model_copy(update={"quantiles": levels}), hourly.files)
     contents = prices_csv(AUTUMN, 3600, simulate(1, 10).prices)
     with TestClient(create_app(Forecaster([bundle]))) as client:
         record = upload(client, contents)["record"]

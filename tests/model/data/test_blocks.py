@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from spotcast.model.data import blocks
-from spotcast.model.data.blocks import combine, read_block, read_blocks
+from spotcast.model.data.blocks import combine, read_blocks
 from spotcast.model.data.segments import Segments, overlay
 from spotcast.model.data.series import DAY, HOUR, Series
 
@@ -82,7 +82,7 @@ def test_stamps_that_names_share_are_read_once_to_the_same_effect(monkeypatch, d
         Series("rain", times, values, "", stamps="end"),
         Series("load", times, values, "", HOUR),
     ]
-    alone = [read_block("UTC", series, HOUR) for series in named]
+    alone = [next(read_blocks("UTC", [series], HOUR)) for series in named]
     calls, far_edges = [], blocks._far_edges
     monkeypatch.setattr(blocks, "_far_edges", lambda *given: calls.append(given) or far_edges(*given))
     for block, expected in zip(read_blocks("UTC", named, HOUR), alone, strict=True):

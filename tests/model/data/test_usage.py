@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from spotcast.model.bundle import bundled
+from spotcast.model.data.plan import Usage
 from spotcast.model.data.series import DAY, HOUR, QUARTER
-from spotcast.model.data.usage import Usage
 from spotcast.model.forecaster import Forecaster
 from tests.model.test_forecaster import codes, query, without
 

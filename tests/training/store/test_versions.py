@@ -6,9 +6,9 @@ from itertools import count
 
 import pytest
 
+from spotcast.model import durable
 from spotcast.model.bundle import WEIGHTS, bundle_folders, open_bundle
 from spotcast.model.errors import BundleError, InputError, SpotcastError
-from spotcast.training.store import durable
 from spotcast.training.store import versions as storing
 from spotcast.training.store.versions import Versions
 from tests.bundles import variant

@@ -11,8 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from spotcast.model.bundle import set_aside
-from spotcast.model.data.series import DAY
+from spotcast.model.data.duration import DAY
 from spotcast.model.errors import SpotcastError
 
 _DRAFT = ".spotcast-draft-"
@@ -36,6 +35,16 @@ def write_folder(out: Path, files: Mapping[str, bytes]) -> None:
             draft.rename(out)
         _sync(out.parent)
         shutil.rmtree(previous, ignore_errors=True)
+
+
+def set_aside(path: Path) -> Path:
+    """Where a folder waits while it is replaced, on a file system that cannot exchange two folders."""
+    return path.parent / f".{path.name}.previous"
+
+
+def located(path: Path) -> Path:
+    """The folder that holds what was written to `path`."""
+    return set_aside(path) if not path.exists() and set_aside(path).exists() else path
 
 
 def write_file(out: Path, contents: bytes) -> None:

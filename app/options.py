@@ -28,7 +28,8 @@ Horizon = Annotated[int | str, BeforeValidator(_horizon)]
 class ForecastOptions(Keywords):
     horizon: Horizon = option(
         24,
-        "A number of steps of the answer, or a duration such as PT36H. P1D is a local day.",
+        "A number of steps of the answer, or a duration such as PT36H. P1D is a local day. The bundled "
+        "models reach 8 days.",
         Flag("STEPS|DURATION"),
     )
     origin: Text | None = option(
@@ -112,7 +113,7 @@ class SeriesOptions(Keywords):
 
 class FleetOptions(SeriesOptions):
     jobs: int | None = option(None, "Processes. By default, up to one a core.")
-    progress: bool = option(True, "Show a bar, in a terminal.")
+    progress: bool = option(True, "Show a bar, in a terminal or a notebook.")
     cluster: str | None = option(None, "A Dask scheduler, such as tcp://10.0.0.5:8786.", Flag("ADDRESS"))
 
     @field_validator("jobs")

@@ -77,6 +77,8 @@ def read_settings() -> Settings:
     try:
         return Settings()
     except ValidationError as error:
-        fault = error.errors()[0]  # a URL may hold a password, so the value is not repeated
-        variable = PREFIX + str(fault["loc"][0]).upper()
-        raise InputError(variable, fault["msg"].removeprefix("Value error, ")) from None
+        fault = error.errors()[0]
+        name, cause = str(fault["loc"][0]), fault["msg"].removeprefix("Value error, ")
+        if name in ServeOptions.model_fields:  # a key or a source's URL is not repeated
+            cause += f"; found {fault['input']}"
+        raise InputError(PREFIX + name.upper(), cause) from None

@@ -14,7 +14,8 @@ Arguments = ParamSpec("Arguments")
 def shared(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Gives the last call's result again if the arguments are equal, arrays to the bit.
 
-    So the function must depend on nothing else, and nobody may write to its result.
+    So the function must depend on nothing else, and nobody may write to its result. That must not be a view
+    of an argument either, which its owner may change.
     """
     last: list[tuple[object, Result]] = []
 

@@ -79,6 +79,6 @@ def _kind(field: FieldInfo, flag: Flag) -> Any:
     """What typer reads. An option with a form of its own, as a metavar shows, is left as text."""
     options = get_args(field.annotation)
     kind = options[0] if options[1:] == (type(None),) else field.annotation
-    if kind is date:
+    if date in (kind, *get_args(kind)):
         return datetime
     return kind if not flag.metavar and (kind in (bool, int, float) or get_origin(kind) is Literal) else str

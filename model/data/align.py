@@ -128,6 +128,7 @@ def read_covariates(
 def _read_covariates(
     given: list[Series], market: Market, span: tuple[int, int], fallback: int, step: int, feed_checks: bool
 ) -> tuple[dict[str, Segments], list[Finding]]:
+    given = [replace(series, values=np.array(series.values)) for series in given]  # they may be a frame's
     given, codes = without_codes(market, given) if feed_checks else (given, [])
     _check_times(given, *span)
     named: dict[str, list[CheckedBlock]] = {}

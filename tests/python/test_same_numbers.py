@@ -111,3 +111,15 @@ def test_the_callers_blas_threads_do_not_change_a_digit():
         with threadpool_limits(threads):
             results.append(spotcast.forecast(frame, market="DE-LU"))
     pd.testing.assert_frame_equal(*results, check_exact=True)
+
+
+def test_changing_a_frame_in_place_does_not_change_the_forecast_of_its_earlier_copy():
+    frame = market_frame(seed=5)
+    original, expected = frame.copy(), spotcast.forecast(frame, **ASKED)
+    frame.loc[frame.index[-72:], "load"] *= 1.2
+    pd.testing.assert_frame_equal(spotcast.forecast(original, **ASKED), expected)
+
+
+def test_both_ends_of_a_span_of_days_are_spelt_alike(file):
+    span = "--from", "2031-11-1", "--to", "2031-11-2"
+    assert json.loads(program("backtest", file, "--market", "DE-LU", *span, "--json")[1])["days"] == 2

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -79,7 +80,7 @@ def test_cuda_is_refused_where_it_does_not_work(server, workers):
 def test_a_bad_setting_is_named_as_it_was_given(monkeypatch):
     assert serve("--workers", "0").stderr.startswith("error: --workers: ")
     monkeypatch.setenv("SPOTCAST_DEVICE", "tpu")
-    assert serve().stderr.startswith("error: SPOTCAST_DEVICE: ")
+    assert re.match("error: SPOTCAST_DEVICE: .*; found tpu", serve().stderr)
 
 
 def test_a_market_gets_the_model_in_its_folder_from_every_worker(start_server, body, tmp_path):

@@ -16,12 +16,11 @@ from spotcast.model.data.series import DAY, HOUR, QUARTER, Floats
 from spotcast.model.data.table import Table
 from spotcast.model.distribution import OUTERMOST, Levels, chances, interpolation, limited_mean, quantiles_at
 from spotcast.model.features import tokens
-from spotcast.model.features.anchor import fit_anchor
+from spotcast.model.features.anchor import add_past_only, fit_anchor
 from spotcast.model.features.calendar import Calendar, calendar
 from spotcast.model.features.covariates import Covariates, as_output, pool, standardise
 from spotcast.model.features.days import MONTH, fill, flat
 from spotcast.model.features.limits import Bounds, learn_limits
-from spotcast.model.features.past_only import add_past_only
 from spotcast.model.features.price_curve import fit_curve
 from spotcast.model.features.quarters import quarter_inputs
 from spotcast.model.features.regression import combine

@@ -5,6 +5,7 @@ this market's surprises last. What it missed on past hours and days like those t
 """
 
 from functools import lru_cache
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,10 @@ _AGES = tuple(range(1, 15))  # of the days that are searched for a like curve
 _ALIKE = 0.5  # standard deviations of the curve, over which likeness falls to 1/e
 _AGE_WEIGHTS = np.exp(-np.array(_AGES, np.float32) / 10)
 _DECAY = np.exp(-np.arange(24, dtype=np.float32) / 7)  # of a surprise, over the next day's hours
+# Of covariates that end with the prices, such as measured wind.
+_FADES = [np.exp(-np.arange(24) / hours) for hours in (3, 18)]  # of the last value
+_LARGEST = 4  # of a surprise and of an error, in their own mean sizes
+_EVIDENCE = 3  # the squared t-statistic that halves a lone clue's effect
 
 
 class AnchorFit(NamedTuple):
@@ -73,6 +78,33 @@ def fit_anchor(prices: Floats, known: Floats, covariates: Floats, dates: Floats,
     ends, views = days.extremes(prices), np.concatenate([faded[1:], plain[None], curves])
     anchor = faded[0].clip(ends[0] - _BEYOND, ends[1] + _BEYOND)
     return AnchorFit(prices, residuals, errors, anchor, views, risk, ends)
+
+
+def add_past_only(fit: AnchorFit, at: int, covariates: Floats, known: Floats) -> None:
+    """Corrects window `at`, in place, by covariates that end with the prices: (names, past days, 24).
+
+    They stay out of the other regressions. Those would fit what no forecast can know, and be too sure of it.
+    """
+    hours = covariates.reshape(len(covariates), -1)
+    # One that ends some hours before the prices is taken to have been that late on every day.
+    values = np.array([np.roll(row, np.isnan(row[::-1]).argmin()) for row in hours]).reshape(covariates.shape)
+    given = ~np.isnan(values)
+    usual = recent(np.where(given, values, 0), _SLOW) / (recent(1.0 * given, _SLOW) + 1e-9)
+    surprises = np.nan_to_num(values - usual) * (given.cumsum(1) > 1)
+    surprises = (surprises / (abs(surprises).mean((1, 2), keepdims=True) + 1e-300)).clip(-_LARGEST, _LARGEST)
+    # Each day's clues are for the day after it.
+    clues = np.concatenate([surprises, *(surprises[..., -1:] * fade for fade in _FADES)])
+
+    errors = fit.errors[at, 1:]
+    errors = errors.clip(*np.array([-_LARGEST, _LARGEST]) * abs(errors).mean())
+    by_day = np.vecdot(clues[:, :-1], errors)
+    evidence = by_day.sum(1) ** 2 / (np.vecdot(by_day, by_day) + 1e-12)
+    # Among more clues, one will look good by chance, so each needs more evidence.
+    doubt = ((_EVIDENCE + 2 * log(len(clues))) / (evidence + 1e-3)) ** 2
+    foretold = np.tensordot(ridge(moments(known[1:], clues[:, :-1], errors[None]), 1.0, doubt), clues, 1)
+    fit.errors[at, 1:] -= foretold[:-1] * known[1:]
+    fit.anchor[at, 0] += foretold[-1]
+    fit.views[:, at, 0] += foretold[-1]
 
 
 def _rows(

@@ -154,6 +154,7 @@ def test_a_model_that_an_older_release_retrained_today_is_still_upgraded(tmp_pat
     monkeypatch.setattr(market_correction, "_AMPLE", 1)
     winner = challenge(Prepared.of(TABLE), incumbent, "own", RetrainOptions()).winner
     assert winner.manifest.format > incumbent.manifest.format
+    assert "1d-x16.onnx" in winner.files.keys() - incumbent.files.keys()
     assert [source.market for source in winner.manifest.trained_on] == ["FR", "DE-LU"]
 
 

@@ -37,7 +37,7 @@ def schedule(prices: Floats, followed: Ints, days: Ints, step: int, battery: Bat
 
 
 def _by_merit_order(prices: Floats, step: int, battery: Battery) -> Floats:
-    """What `_Program` gives from empty cells, with no negative price or limit of cycles, for all at once.
+    """`_Program`'s plans but for ties, from empty cells with no negative price or limit of cycles.
 
     Each step sells all that it can, and makes two offers of energy in the cells: to call that sale off, and
     to buy. The cheapest offers so far cover the sale, and as many of the next as the cells hold stay open.

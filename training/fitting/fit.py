@@ -178,7 +178,7 @@ def _save(path: Path, parts: Sequence[nn.Module | Optimizer], state: State) -> N
 def _restore(path: Path, parts: Sequence[nn.Module | Optimizer]) -> State | None:
     try:
         state, *saved = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception:  # missing, or damaged in any way: starting again gives the same weights
+    except Exception:  # missing or cut short: starting again gives the same weights
         return None
     for part, own in zip(parts, saved, strict=True):
         part.load_state_dict(own)

@@ -93,7 +93,7 @@ def update(
 
 
 def _base(step: int, options: TrainOptions) -> Bundle | None:
-    """The bundle to start from. Another architecture than the bundled model's days from scratch."""
+    """The bundle to start from. Another architecture than the bundled model's starts from scratch."""
     if options.from_scratch:
         if options.model:
             raise InputError("from_scratch", "cannot be used with `model`, which names weights to start from")

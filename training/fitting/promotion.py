@@ -25,7 +25,7 @@ from spotcast.training.fitting.market import MIN_DAYS, source_of, update
 from spotcast.training.fitting.market_correction import MOST_DAYS, DayExamples, day_examples
 from spotcast.training.options import RetrainOptions
 from spotcast.training.prepare import Prepared
-from spotcast.training.store.export import to_bundle, trial
+from spotcast.training.store.export import graph_sizes, to_bundle, trial
 
 GATE_DAYS = 14
 FEWEST_GATE_DAYS = 7  # every weekday once
@@ -128,7 +128,7 @@ def challenge(
     score = scored(forecasts(trial(network, known.real_time)))
     if not score.beats(standing):
         return Decision("the candidate is not better", days.tolist(), standing, score, drift)
-    sizes = [(graph.horizon * manifest.step // DAY, graph.batch) for graph in manifest.graphs]
+    sizes = graph_sizes(manifest.horizon * manifest.step // DAY)
     scores = {"gate_mae": score.mae, "gate_coverage": score.coverage, "gate_days": len(days)}
     winner = to_bundle(network, name, _joined(manifest.trained_on, source), scores, sizes)
     return Decision("the candidate is better", days.tolist(), standing, score, drift, winner)

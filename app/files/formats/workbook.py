@@ -3,8 +3,10 @@
 import io
 import re
 import struct
+from contextlib import suppress
 from functools import partial
 from itertools import islice
+from xml.parsers import expat
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -16,7 +18,10 @@ from spotcast.app.files.vocabulary import tidy
 from spotcast.model.errors import InputError
 
 # Each pattern starts with plain characters, which `re` finds much faster than a class such as \s.
-_TAG = rb"<(?:[\w.-]++:)?+%s(?=[\s/>])"
+_TAG = rb"<(?:[^\s<>:]++:)?+%s(?=[\s/>])"
+_CLOSED = rb'(?: [\w:]++="[^"]*+")*+ ?/>|(?s:.*)</(?:\w+:)?%s>'  # what follows such a tag's name
+# A DOCTYPE, or a comment, CDATA or an instruction that holds what looks like a tag.
+_HIDING = rb"<(?:!(?!--[^<]*?-->|\[CDATA\[[^<]*?\]\]>)|\?(?![^<]*?\?>))"
 # Quicker than `_TAG`, but they also match some text, so they serve only where too many do no harm.
 _CELL, _ROW, _TEXT = (rb"%s(?<=[<:]%s)(?=[\s/>])" % (tag, tag) for tag in (b"c", b"row", b"si"))
 _WITHOUT_PLACE = rb'(?!(?: \w++="[\w.:]*+"){0,20}? r=)'
@@ -62,7 +67,7 @@ def _xlsx_extent(xml: bytes) -> int:
     # A cell or a row that does not say where it stands follows the one before.
     width, height = 0, _unplaced(_ROW, xml)
     if _unplaced(_CELL, xml, most=1):
-        width = max(_unplaced(_CELL, row) for row in _split(b"row", xml))
+        width = max(_unplaced(_CELL, row) for row in _split(b"row", xml) or [xml])
     if not (width or height or all(re.search(far, xml) for far in _FAR)):
         return 0
     columns = (found[1].upper().rjust(7, b"@") for found in re.finditer(_PLACE + rb"([A-Za-z]{1,7})", xml))
@@ -78,15 +83,30 @@ def _unplaced(tag: bytes, xml: bytes, most: int = limits.MAX_CELLS + 1) -> int:
 
 def _copied_text(parts: list[bytes]) -> int:
     """The library copies a shared text into every cell that refers to it."""
-    tables = (_split(b"si", xml)[1:] for xml in parts if re.search(_TEXT, xml))
-    if not (lengths := [len(text) for text in next(filter(None, tables), ())]):
-        return 0
-    longest, numbers = max(lengths), (found[1] for xml in parts for found in re.finditer(_SHARED, xml))
-    return sum(lengths[min(int(number), len(lengths) - 1)] if number else longest for number in numbers)
+    tables = [texts for xml in parts if re.search(_TEXT, xml) and (texts := _split(b"si", xml))]
+    lengths = [len(text) for texts in tables for text in texts] or [0]
+    longest, total = max(lengths), 0
+    for xml in parts:
+        most = longest * sum(1 for _ in re.finditer(_SHARED, xml))
+        if most > limits.MAX_BYTES and len(tables) == 1 and _is_plain(xml):  # a long note is seldom copied
+            numbers = (found[1] for found in re.finditer(_SHARED, xml))
+            most = sum(lengths[min(int(at), len(lengths) - 1)] if at else longest for at in numbers)
+        total += most
+    return total
 
 
 def _split(tag: bytes, xml: bytes) -> list[bytes]:
-    return re.split(_TAG % tag, xml, maxsplit=limits.MAX_NODES)
+    """What follows each such tag. The whole is one piece if these may not be the elements' true starts."""
+    pieces = re.split(_TAG % tag, xml, maxsplit=limits.MAX_NODES)[1:]
+    are_whole = all(map(re.compile(_CLOSED % tag).match, pieces))
+    return [xml] if pieces and not (are_whole and _is_plain(xml)) else pieces
+
+
+def _is_plain(xml: bytes) -> bool:
+    """Whether all that looks like a tag is one."""
+    with suppress(expat.ExpatError, LookupError, ValueError):  # the last two are of an unknown encoding
+        return not re.search(_HIDING, xml) and bool(expat.ParserCreate().Parse(xml, True))
+    return False
 
 
 def _xls_extent(sheet: bytes) -> int:

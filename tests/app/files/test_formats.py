@@ -281,12 +281,14 @@ def test_a_small_file_that_expands_past_the_limits_is_refused(convert, monkeypat
             convert(contents)
 
 
-def with_rows(rows, shared_text="x"):
-    """A workbook whose sheet is written by hand."""
+def with_rows(rows, shared_text="x", before="", **first_parts):
+    """A workbook whose sheet is written by hand. `before` stands before its one shared text."""
     with zipfile.ZipFile(io.BytesIO(workbook())) as book:
         parts = {name: book.read(name) for name in book.namelist()}
     parts["xl/worksheets/sheet1.xml"] = f"<worksheet><sheetData>{rows}</sheetData></worksheet>"
-    return zipped(**parts | {"xl/sharedStrings.xml": f"<sst><si><t>{shared_text}</t></si></sst>"})
+    return zipped(
+        **first_parts | parts | {"xl/sharedStrings.xml": f"<sst>{before}<si><t>{shared_text}</t></si></sst>"}
+    )
 
 
 def xls_with_a_far_cell():
@@ -297,6 +299,7 @@ def xls_with_a_far_cell():
 
 
 ONE = "<c><v>1</v></c>"
+COPIES = "<row>" + '<c t="s"><v>0</v></c>' * 3000 + "</row>", "y" * 100_000
 EXPANDING = {
     "attributes": lambda: "<d>" + '<r a="1"/>' * 600_000 + "</d>",
     "tags of a page": lambda: "<html><table>" + "<tr><td>1" * 600_000,
@@ -309,7 +312,13 @@ EXPANDING = {
         f"<x:row\tr = '1048576'>{ONE.replace('<c', '<x:c') * 80}</x:row>"
     ),
     "rows without a place": lambda: with_rows("<row/>" * 20_000 + f"<row>{ONE * 1000}</row>"),
-    "a shared text": lambda: with_rows("<row>" + '<c t="s"><v>0</v></c>' * 3000 + "</row>", "y" * 100_000),
+    "a shared text": lambda: with_rows(*COPIES),
+    "after a decoy of its table": lambda: with_rows(*COPIES, decoy="<sst><si/></sst>"),
+    "after a text in a comment": lambda: with_rows(*COPIES, "<!--<si></si>-->"),
+    "after a text in an attribute": lambda: with_rows(*COPIES, '<a b="><si></si>"/>'),
+    "within another text": lambda: with_rows(*COPIES, "<si>"),
+    "rows in comments": lambda: with_rows(f'<row r="1048576">{f"{ONE}<!--<row r=1/>-->" * 80}</row>'),
+    "rows within a row": lambda: with_rows(f'<row r="1048576">{f"{ONE}<row r=1></row>" * 80}</row>'),
     "a shared text under an odd number": lambda: with_rows(
         "<row>" + '<c t="s"><v> 0</v></c>' * 3000 + "</row>", "y" * 100_000
     ),
@@ -322,6 +331,13 @@ EXPANDING = {
     "parts": lambda: zipped(**dict.fromkeys(map(str, range(limits.MAX_PARTS + 1)), "")),
     "a far cell in an xls": xls_with_a_far_cell,
 }
+
+
+def test_a_long_note_does_not_count_against_the_cells_that_hold_other_texts(monkeypatch):
+    monkeypatch.setattr("spotcast.app.files.formats.workbook.CalamineWorkbook", None)
+    contents = with_rows(*COPIES, "<!-- a remark --><si><t><![CDATA[a > b]]></t></si>")
+    with pytest.raises(AttributeError, match="from_filelike"):
+        read_files([("notes.xlsx", contents)])
 
 
 @pytest.mark.parametrize("kind", EXPANDING)

@@ -1,6 +1,7 @@
 """What is downloaded again, and when an answer is computed again."""
 
 import gc
+import shutil
 import time
 import weakref
 
@@ -104,15 +105,17 @@ def test_a_kept_answer_has_the_columns_that_each_caller_asks_for(client, clock, 
         assert ("export" in get(client, **options)["forecast"][0]) == bool(options)
 
 
-def test_a_kept_answer_does_not_keep_a_replaced_model(client):
-    service = client.app.state.service
-    service._use(service.forecaster.bundles, frozenset())
-    replaced = weakref.ref(service.forecaster)
-    get(client, "PT")
-    service._use(service.forecaster.bundles, frozenset())
-    get(client, "PT")
-    gc.collect()
-    assert replaced() is None
+def test_a_kept_answer_does_not_keep_a_replaced_model(sources, forecaster, tmp_path, monkeypatch):
+    own = shutil.copytree(forecaster.bundle_for(QUARTER).path, tmp_path / "models" / "PT")
+    monkeypatch.setenv("SPOTCAST_MODELS", str(own.parent))
+    with TestClient(app := create_app(forecaster)) as client:
+        get(client, "PT")
+        replaced = weakref.ref(app.state.service.forecaster)
+        shutil.rmtree(own)
+        wait_until(lambda: app.state.service.forecaster is not replaced())
+        get(client, "PT")
+        gc.collect()
+        assert replaced() is None
 
 
 def test_warm_markets_are_downloaded_before_anyone_asks_and_outlast_a_restart(

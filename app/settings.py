@@ -1,7 +1,6 @@
 """The service's settings. Each is a SPOTCAST_* variable, and some are options of `spotcast serve` too."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -67,10 +66,6 @@ class Settings(BaseSettings, ServeOptions):
 def recording() -> bool:
     """Whether the service keeps a record. The pool's processes inherit the variable."""
     return bool(os.environ.get(f"{PREFIX}RECORD"))
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def read_settings() -> Settings:

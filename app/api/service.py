@@ -19,13 +19,14 @@ from typing import TYPE_CHECKING, Any
 import anyio
 from anyio.to_process import run_sync
 from fastapi import Request
+from joblib import cpu_count
 from starlette.requests import ClientDisconnect
 
 from spotcast.app.api import limits
 from spotcast.app.api.limits import MEGABYTE, PROCESSES, WORK_TIMEOUT
 from spotcast.app.api.reload import ModelFolder
 from spotcast.app.api.responses import FAILED, REFUSED, Crash, Refusal, trace
-from spotcast.app.settings import Settings, cores
+from spotcast.app.settings import Settings
 from spotcast.model.bundle import Registry
 from spotcast.model.errors import Result, log
 from spotcast.model.forecaster import Forecaster
@@ -64,7 +65,7 @@ class Service:
         self._forecaster, self._settings = forecaster, settings
         self.models = ModelFolder(settings.models, forecaster) if settings.models else None
         self.pool = Pool()
-        self.has_spare_core = forecaster.runtime.provider == CPU and 2 * settings.workers <= cores()
+        self.has_spare_core = forecaster.runtime.provider == CPU and 2 * settings.workers <= cpu_count()
         self.forecasts = Budget(limits.MAX_WAITING, "forecasts")
         self.batches = Budget(limits.MAX_BATCHES, "batches")
         self.uploads = Budget(limits.MAX_UPLOADS, "uploads")

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
 import uvicorn
+from joblib import cpu_count
 
 from spotcast.app.api import logs
 from spotcast.app.options import ServeOptions
-from spotcast.app.settings import METRICS_FOLDER, PREFIX, cores, read_settings
+from spotcast.app.settings import METRICS_FOLDER, PREFIX, read_settings
 from spotcast.model.errors import SpotcastError, log
 
 _GRACE = 30  # seconds that requests in flight get after SIGTERM
@@ -29,8 +30,8 @@ def serve(options: ServeOptions) -> None:
 
             # uvicorn's parent process exits with status 0 when its workers cannot start.
             create_app().state.service.forecaster.runtime.close()
-            if settings.workers > cores():
-                log.warning("%s workers will compete for %s cores", settings.workers, cores())
+            if settings.workers > (cores := cpu_count()):
+                log.warning("%s workers will compete for %s cores", settings.workers, cores)
         if settings.api_key is None and not settings.host.startswith(("127.", "::1", "localhost")):
             log.warning("SPOTCAST_API_KEY is not set: whoever can reach the port can use the service")
         uvicorn.run(

@@ -32,10 +32,10 @@ def run(code, folder):
         ),
         (
             "from spotcast.app.cli.main import cli; "
-            "cli(['forecast', 'prices.csv', '--json'], standalone_mode=False); "
-            "import spotcast.app.api.main",
+            "cli(['forecast', 'prices.csv', '--json'], standalone_mode=False)",
             {"pandas", "joblib", "torch"},
         ),
+        ("import spotcast.app.api.main", {"pandas", "torch"}),
     ],
 )
 def test_the_commands_and_the_service_do_not_load_what_they_do_not_use(tmp_path, code, unwanted):

@@ -96,6 +96,12 @@ def test_csv_is_one_table_whose_ids_stay_text(server, body):
     assert rows[1:] == [row | {"id": name, "error": ""} for name in ("'=1+1", "2") for row in single]
 
 
+def test_a_quota_of_one_core_leaves_none_to_spare(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib counts it like a container's quota
+    with TestClient(app := create_app()):
+        assert not app.state.service.has_spare_core
+
+
 @pytest.fixture
 def with_pool(monkeypatch):
     """A client whose batches always use the spare core, and its service."""

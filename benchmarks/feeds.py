@@ -76,6 +76,7 @@ CASES = (
     Case("all three are a quarter in the horizon", GRID, GRID, last(24), times(0.25)),
     Case("load is held at its last value", GRID, ("load",), last(24), held),
     Case("wind is 0 for 22 hours", GRID, ("wind",), last(22), code(0)),
+    Case("wind drops to 15% for 3 hours", GRID, ("wind",), slice(-7, -4), times(0.15)),
     Case("temperature is -999 in the horizon", WEATHER, ("temperature",), last(24), code(-999)),
     Case("wind speed turns to km/h in the horizon", WEATHER, ("wind_speed",), last(24), times(3.6), 1.5),
 )

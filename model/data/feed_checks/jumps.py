@@ -16,6 +16,7 @@ from spotcast.model.limits import MIN_HISTORY
 _UNUSUAL, _SUDDEN, _OLD_SUDDEN = 1.2, 3.0, 4.5  # to be part of a jump; a jump of the last days; an older one
 _IMPOSSIBLE = 10.0  # no weather or load moves so
 _DOUBT = 3  # below that, trust falls with this power of the score
+_BRIEF_HOURS = 6  # from a dropout's first move to the end of its last
 _GROUPS = 5  # of days, to find a precedent in
 _CALM = 0.02  # of the series' highest value: below it, shares mean nothing
 _NO_ZERO = ("temperature", "dew_point")  # nor do they here
@@ -99,7 +100,9 @@ def _read(feeds: Feeds, row: int, scores: Floats, changes: list[ChangePoint]) ->
         trust = 0 if is_exact or score > _IMPOSSIBLE else (_SUDDEN / score) ** _DOUBT
         back = next((later for later in found[at + 1 : at + 4] if _undoes(feeds, found[at], later)), None)
         if back or (start >= recent and not size):
-            if abs(after - before) > span:
+            # Readings at instants are of one place, whose weather may well turn and turn back.
+            is_dropout = back and start >= recent and not margin and _is_brief(feeds, found[at], back)
+            if is_dropout or abs(after - before) > span:
                 done = back.stop - 1 + margin if back else len(values)
                 cause = f"jump from {before:.6g} to {after:.6g}" + " and back" * bool(back)
                 yield Stretch(row, "jump", first, done, cause, trust)
@@ -117,6 +120,12 @@ def _ends(values: Floats, start: int, stop: int) -> list[float]:
 def _undoes(feeds: Feeds, jump: _Jump, later: _Jump) -> bool:
     is_back = abs(later.after - jump.before) < abs(jump.after - jump.before) / 2
     return is_back and later.start - jump.start < 7 * feeds.per_day
+
+
+def _is_brief(feeds: Feeds, jump: _Jump, back: _Jump) -> bool:
+    """Whether it leaves within an hour, and soon comes back as suddenly. That is odd at any size."""
+    is_sharp = back.score >= _SUDDEN and max(jump.stop - jump.start, back.stop - back.start) <= feeds.per_hour
+    return is_sharp and back.stop - jump.start <= _BRIEF_HOURS * feeds.per_hour
 
 
 def _joins(feeds: Feeds, row: int, change: ChangePoint) -> bool:

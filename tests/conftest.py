@@ -10,6 +10,8 @@ import httpx
 import pytest
 
 import spotcast.model  # noqa: F401  # turns off telemetry before a test imports ONNX Runtime
+from spotcast.model.bundle import bundled
+from spotcast.model.forecaster import Forecaster
 from tests.sources import Sources
 from tests.waiting import wait_until
 
@@ -31,6 +33,11 @@ def loopback_sources(tmp_path_factory):
         for name, value in sources.variables.items():
             patch.setenv(name, value)
         yield sources
+
+
+@pytest.fixture(scope="module")
+def forecaster():
+    return Forecaster(bundled())
 
 
 @pytest.fixture(scope="session")

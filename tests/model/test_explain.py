@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from spotcast.model import explain as module
-from spotcast.model.bundle import Registry, bundled, open_bundle
+from spotcast.model.bundle import Registry, open_bundle
 from spotcast.model.data.markets import PRESETS
 from spotcast.model.data.series import DAY, HOUR, QUARTER, Series
 from spotcast.model.data.simulator import simulate
@@ -20,11 +20,6 @@ from tests.explanations import EVEN, staged
 
 ORIGIN = 1761343200  # 2025-10-25T00:00+02:00; the clocks go back 27 hours later
 START = ORIGIN - 30 * DAY
-
-
-@pytest.fixture(scope="module")
-def forecaster():
-    return Forecaster(bundled())
 
 
 def query(step=HOUR, **fields):

@@ -9,14 +9,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from spotcast.model.availability import replay
-from spotcast.model.bundle import bundled
 from spotcast.model.data.markets import PRESETS, Market
 from spotcast.model.data.plan import Usage
 from spotcast.model.data.series import DAY, HOUR, QUARTER, Series
 from spotcast.model.data.simulator import simulate
 from spotcast.model.errors import InputError
 from spotcast.model.features import Features
-from spotcast.model.forecaster import Forecaster
 from spotcast.model.query import Query
 
 DE = PRESETS["DE-LU"]
@@ -27,11 +25,6 @@ def at(text):
 
 
 JUNE = at("2025-06-02T00:00+02:00")
-
-
-@pytest.fixture(scope="module")
-def forecaster():
-    return Forecaster(bundled())
 
 
 @cache

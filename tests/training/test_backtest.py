@@ -20,11 +20,6 @@ START = int(datetime(2031, 3, 1, tzinfo=UTC).timestamp())  # the clock goes forw
 WEEK = BacktestOptions(start=date(2031, 3, 26), end=date(2031, 4, 1))
 
 
-@pytest.fixture(scope="module")
-def forecaster():
-    return Forecaster(bundled())
-
-
 def data(*names, step=HOUR):
     table = simulate(1, 40, 900, BERLIN, START)
     columns = {"price": table.prices, **dict(zip(table.names, table.covariates, strict=True))}

@@ -10,19 +10,12 @@ from matplotlib.dates import date2num
 from spotcast.app.dispatch.answer import answer
 from spotcast.app.dispatch.options import Output
 from spotcast.app.output.picture import forecast_figure, rendered
-from spotcast.model.bundle import bundled
 from spotcast.model.data.markets import PRESETS, Market
 from spotcast.model.data.series import DAY, HOUR, Series
-from spotcast.model.forecaster import Forecaster
 from spotcast.model.query import Query
 
 ORIGIN_TIME = np.datetime64("2025-03-19T23", "s")
 ORIGIN = int(ORIGIN_TIME.astype(int))
-
-
-@pytest.fixture(scope="module")
-def forecaster():
-    return Forecaster(bundled())
 
 
 def hourly(first, last, unit="EUR/MWh"):

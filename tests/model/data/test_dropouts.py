@@ -7,19 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from spotcast.model.bundle import bundled
 from spotcast.model.data.markets import PRESETS
 from spotcast.model.data.series import HOUR, QUARTER, Series
-from spotcast.model.forecaster import Forecaster
 from spotcast.training.pretrain.dataset import read_table
 from tests.feeds import Feed, findings_in, times
 from tests.model.data.test_surprises import needs_data, real_query
 from tests.model.test_forecaster import codes
-
-
-@pytest.fixture(scope="module")
-def forecaster():
-    return Forecaster(bundled())
 
 
 def windy(step=HOUR):

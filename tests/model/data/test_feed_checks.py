@@ -9,14 +9,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from spotcast.model.availability import replay
-from spotcast.model.bundle import bundled
 from spotcast.model.data.feed_checks import check_covariates, check_prices, mask_faults
 from spotcast.model.data.series import DAY, HOUR, QUARTER
 from spotcast.model.data.simulator import simulate
 from spotcast.model.data.table import Status
 from spotcast.model.distribution import MEDIAN
 from spotcast.model.errors import InputError
-from spotcast.model.forecaster import Forecaster
 from tests.feeds import (
     ALL,
     DAYS,
@@ -31,11 +29,6 @@ from tests.feeds import (
     times,
 )
 from tests.model.test_forecaster import codes
-
-
-@pytest.fixture(scope="module")
-def forecaster():
-    return Forecaster(bundled())
 
 
 @pytest.mark.parametrize("step", [HOUR, 1800, QUARTER])

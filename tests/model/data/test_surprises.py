@@ -11,14 +11,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from spotcast.app.dispatch.schedule import lay_out
-from spotcast.model.bundle import bundled
 from spotcast.model.data.feed_checks import check_prices, mask_faults
 from spotcast.model.data.markets import PRESETS
 from spotcast.model.data.series import DAY, HOUR, QUARTER, Series
 from spotcast.model.data.table import Status
 from spotcast.model.distribution import FINE_LEVELS, MEDIAN, mixture
 from spotcast.model.errors import InputError
-from spotcast.model.forecaster import Forecaster
 from spotcast.model.options import Details
 from spotcast.model.query import Query
 from spotcast.training.pretrain.dataset import read_table, world
@@ -26,11 +24,6 @@ from tests.feeds import ALL, Feed, findings, market, times
 from tests.model.test_forecaster import codes
 
 needs_data = pytest.mark.skipif("SPOTCAST_DATA" not in os.environ, reason="needs the market data")
-
-
-@pytest.fixture(scope="module")
-def forecaster():
-    return Forecaster(bundled())
 
 
 def served(forecaster, query, hours, step=None):

@@ -3,16 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from spotcast.model.bundle import bundled
 from spotcast.model.data.plan import Usage
 from spotcast.model.data.series import DAY, HOUR, QUARTER
-from spotcast.model.forecaster import Forecaster
 from tests.model.test_forecaster import codes, query, without
-
-
-@pytest.fixture(scope="module")
-def forecaster():
-    return Forecaster(bundled())
 
 
 @pytest.mark.parametrize("step", [HOUR, QUARTER])
